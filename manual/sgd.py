@@ -1,0 +1,26 @@
+"""One step of stochastic gradient descent."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from manual.words import Array, Gradients, Weights
+
+
+def sgd_step(
+    weights: Weights,
+    grads: Gradients,
+    lr: float | Mapping[str, float | Array],
+    clip: float | Mapping[str, float] | None = None,
+) -> None:
+    """θ -= lr * dθ, in place. (13)
+
+    A gradient whose norm is over `clip` is first scaled down to that norm. `lr` and `clip` are
+    each one number, or given by parameter.
+    """
+    for name, grad in grads.items():
+        rows, values = grad if isinstance(grad, tuple) else (..., grad)
+        limit = clip.get(name) if isinstance(clip, Mapping) else clip
+        if limit is not None:
+            values = values * (limit / max(float(np.linalg.norm(values)), limit))
+        weights[name][rows] -= (lr[name] if isinstance(lr, Mapping) else lr) * values
