@@ -1,0 +1,51 @@
+"""The textbook Elman RNN text classifier, written twice and proven equal."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rnn_torch.api import train
+    from rnn_torch.errors import InputError
+    from rnn_torch.modules.elman import ElmanClassifier
+    from rnn_torch.modules.rnn import ElmanRNN
+    from rnn_torch.modules.softmax import SoftmaxClassifier
+    from rnn_torch.modules.window import WindowTagger
+    from rnn_torch.prediction.model_file import load
+    from rnn_torch.teaching.check import check_backward
+    from rnn_torch.text.tokenizer import tokenize
+
+__version__ = "0.1.0"
+__all__ = [
+    "ElmanClassifier",
+    "ElmanRNN",
+    "InputError",
+    "SoftmaxClassifier",
+    "WindowTagger",
+    "check_backward",
+    "load",
+    "tokenize",
+    "train",
+]
+
+# Imported on first use, so that predicting never pays for torch.
+_HOMES = {
+    "ElmanClassifier": "modules.elman",
+    "ElmanRNN": "modules.rnn",
+    "InputError": "errors",
+    "SoftmaxClassifier": "modules.softmax",
+    "WindowTagger": "modules.window",
+    "check_backward": "teaching.check",
+    "load": "prediction.model_file",
+    "tokenize": "text.tokenizer",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rnn_torch' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rnn_torch.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

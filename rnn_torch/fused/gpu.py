@@ -1,0 +1,107 @@
+"""The recurrence on CUDA: cuDNN through torch, or the Triton kernel."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rnn_torch.fused import host
+from rnn_torch.fused.layer import Loop
+
+MAX_TRITON_HIDDEN = 128  # W_hh must fit in a block's registers
+
+
+def loop(plain: Loop, impl: str, x: Tensor, hidden_size: int) -> Loop:
+    """The loop for this device. "auto" leaves Triton out until it has won on real hardware."""
+    if x.is_cuda and impl == "fused" and hidden_size <= MAX_TRITON_HIDDEN:
+        return functools.partial(Triton.apply, plain)
+    if x.is_cuda:
+        return builtin if torch.compiler.is_compiling() else functools.partial(CuDNN.apply, plain)
+    if impl == "fused" and not x.is_cpu:
+        raise ValueError(f'there is no fused kernel for {x.device.type}; use impl="auto"')
+    return plain
+
+
+def builtin(
+    z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor | None, relu: bool
+) -> tuple[Tensor, Tensor]:
+    """torch's own RNN operation. It insists on projecting its input, so it gets the identity."""
+    identity = torch.eye(W_hh.shape[0], dtype=z.dtype, device=z.device)
+    weights = torch.stack([identity, W_hh.T]).unbind()  # in one buffer, as cuDNN wants them
+    rnn = torch.rnn_relu if relu else torch.rnn_tanh
+    training = torch.is_grad_enabled()  # cuDNN keeps what backward needs only when training
+    states, h_n = rnn(z, h_0[None].contiguous(), weights, False, 1, 0.0, training, False, False)
+    if lengths is None:
+        return states, h_n[0]
+    last = states.gather(0, (lengths - 1).clamp(min=0)[None, :, None].expand_as(h_n))[0]
+    return states, torch.where(lengths[:, None] > 0, last, h_0)
+
+
+@contextlib.contextmanager
+def _full_float32() -> Iterator[None]:
+    """cuDNN defaults to TF32, whose 10 bits lose the small changes to a near-identity W_hh."""
+    rnn: Any = torch.backends.cudnn.rnn  # type: ignore[attr-defined]
+    before, rnn.fp32_precision = rnn.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        rnn.fp32_precision = before
+
+
+def _remember(ctx: Any, plain: Loop, relu: bool, *tensors: Tensor | None) -> None:
+    ctx.plain, ctx.relu = plain, relu
+    ctx.save_for_backward(*tensors)
+
+
+def _plain_gradients(ctx: Any, *upstream: Tensor) -> list[Tensor | None]:
+    plain = functools.partial(ctx.plain, relu=ctx.relu)
+    return host.plain_gradients(plain, ctx.saved_tensors[:4], upstream)
+
+
+class CuDNN(torch.autograd.Function):
+    """`builtin` with TF32 off in both passes, and with the double backward that cuDNN lacks."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, plain: Loop, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor | None,
+        relu: bool,
+    ) -> tuple[Tensor, Tensor]:  # fmt: skip
+        _remember(ctx, plain, relu, z, W_hh, h_0, lengths)
+        z, W_hh, h_0 = ctx.inputs = [x.detach().requires_grad_() for x in (z, W_hh, h_0)]
+        with torch.set_grad_enabled(any(ctx.needs_input_grad)), _full_float32():
+            states, h_n = ctx.outputs = builtin(z, W_hh, h_0, lengths, relu)
+        return states.detach(), h_n.detach()
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        if host.needs_plain(*upstream):
+            return None, *_plain_gradients(ctx, *upstream), None
+        with _full_float32():
+            grads = host.gradients(ctx.outputs, ctx.inputs, upstream, retain_graph=True)
+        return None, *grads, None, None
+
+
+class Triton(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, plain: Loop, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor | None,
+        relu: bool,
+    ) -> tuple[Tensor, Tensor]:  # fmt: skip
+        from rnn_torch.kernels import triton_recurrence
+
+        h, h_n = triton_recurrence.forward(z, W_hh, h_0, lengths, relu)
+        _remember(ctx, plain, relu, z, W_hh, h_0, lengths, h)
+        return h[1:].clone(), h_n
+
+    @staticmethod
+    def backward(ctx: Any, dstates: Tensor, dh_n: Tensor) -> tuple[Tensor | None, ...]:
+        from rnn_torch.kernels import triton_recurrence
+
+        if host.needs_plain(dstates, dh_n):
+            return None, *_plain_gradients(ctx, dstates, dh_n), None
+        _, W_hh, _, lengths, h = ctx.saved_tensors
+        dz, dh_0 = triton_recurrence.backward(h, W_hh, lengths, ctx.relu, dstates, dh_n)
+        return None, dz, h[:-1].flatten(0, 1).T @ dz.flatten(0, 1), dh_0, None, None

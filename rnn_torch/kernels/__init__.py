@@ -1,0 +1,1 @@
+"""Fused kernels. The CPU ones are Numba over NumPy arrays and import no torch."""

@@ -1,0 +1,82 @@
+"""Aligned working memory. It is reused from call to call and never holds a result."""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from rnn_torch.kernels.jit import inline, inner
+from rnn_torch.kernels.simd import I64, VECTOR_BYTES, add, assign
+from rnn_torch.kernels.tiles import Array, copy, part
+
+LINE = 64  # bytes in a cache line
+_local = threading.local()
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """np.empty, starting on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE)
+
+
+def reserve(dtype: np.dtype[Any], parts: int, *matrices: tuple[int, int]) -> Array:
+    """One row for each part of the work, with room to `carve` the given (rows, columns)."""
+    size = sum([rows * (columns + 32) for rows, columns in matrices]) + LINE & -LINE
+    memory = _local.__dict__.get(dtype.char)
+    if memory is None or len(memory) < parts * size:
+        memory = _local.__dict__[dtype.char] = aligned((parts * size,), dtype)
+    return memory[: parts * size].reshape(parts, size)
+
+
+@intrinsic
+def carve(typing_context: Any, memory: Any, rows: Any, columns: Any) -> Any:
+    """A matrix widened to whole vectors, and the memory after it."""
+    matrix, itemsize = types.Array(memory.dtype, 2, "A"), memory.dtype.bitwidth // 8
+    result = types.Tuple([matrix, memory])
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def round_up(n: Any, unit: int) -> Any:
+            return builder.and_(builder.add(n, I64(unit - 1)), I64(-unit))
+
+        width = round_up(values[2], VECTOR_BYTES // itemsize)
+        # An odd number of lines from row to row spreads the rows over the whole cache.
+        pitch = builder.or_(round_up(builder.mul(width, I64(itemsize)), LINE), I64(LINE))
+        rest = context.make_array(memory)(context, builder, values[0])
+        array = context.make_array(matrix)(context, builder)
+        shape, strides = [values[1], width], [pitch, I64(itemsize)]
+        context.populate_array(
+            array, data=rest.data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
+        )
+        rest.data = cgutils.pointer_add(builder, rest.data, builder.mul(values[1], pitch))
+        rest.meminfo = array.meminfo
+        return context.make_tuple(builder, result, [array._getvalue(), rest._getvalue()])
+
+    return result(memory, types.intp, types.intp), emit
+
+
+@inner
+def clear_margin(matrix: Array, columns: int) -> None:
+    """Zero what `carve` added: leftovers there could be denormal, and those are slow."""
+    assign(part(matrix, 0, len(matrix), columns, matrix.shape[1] - columns), 0)
+
+
+@inline
+def loaded(memory: Array, weights: Array) -> tuple[Array, Array]:
+    """A carved copy of the weights, and the memory after it."""
+    matrix, memory = carve(memory, weights.shape[0], weights.shape[1])
+    clear_margin(matrix, weights.shape[1])
+    copy(matrix, weights)
+    return matrix, memory
+
+
+@inline
+def summed(scratch: Array, rows: int, columns: int) -> Array:
+    """The sum, always in the same order, of the first matrix that each part carved."""
+    total = carve(scratch[0], rows, columns)[0]
+    for index in range(1, len(scratch)):
+        add(total, total, carve(scratch[index], rows, columns)[0])
+    return total

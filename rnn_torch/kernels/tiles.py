@@ -1,0 +1,150 @@
+"""The one matrix product that every CPU kernel uses, and the copy that feeds it."""
+
+from typing import Any
+
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from rnn_torch.kernels.jit import inline, inner
+from rnn_torch.kernels.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign
+
+Array = NDArray[Any]
+
+# A tile of the result stays in registers, beside one row of b and one number of a.
+TILE_ROWS = 6
+TILE_VECTORS = 4 if REGISTERS == 32 else 2
+DEPTH = 128  # rows of b in one pass: that many rows of a tile's width fit the first-level cache
+
+
+@intrinsic
+def _tile(typing_context: Any, c: Any, a: Any, b: Any, accumulate: Any) -> Any:
+    """c = a b, or c += a b, for a c no larger than a tile. Each size gets its own loop."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lanes = Lanes(builder, c.dtype)
+        views = [View(context, builder, *x) for x in zip((c, a, b), values, strict=False)]
+        rows, columns = views[0].shape
+        size = builder.add(builder.mul(rows, I64(8)), builder.udiv(columns, I64(lanes.count)))
+        done = builder.append_basic_block()
+        switch = builder.switch(size, done)
+        for height in range(1, TILE_ROWS + 1):
+            for width in range(1, TILE_VECTORS + 1):
+                case = builder.append_basic_block()
+                switch.add_case(I64(height * 8 + width), case)
+                builder.position_at_end(case)
+                _emit_tile(lanes, height, width, views, values[3])
+                builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(c, a, b, types.boolean), emit
+
+
+def _emit_tile(lanes: Lanes, height: int, width: int, views: list[View], accumulate: Any) -> None:
+    builder, (c, a, b) = lanes.builder, views
+
+    def vector(view: View, row: Any, j: int) -> Any:
+        return builder.add(view.at(row), I64(j * VECTOR_BYTES))
+
+    cells = [(i, j) for i in range(height) for j in range(width)]
+    sums = {cell: cgutils.alloca_once_value(builder, lanes.constant(0)) for cell in cells}
+    with builder.if_then(accumulate):
+        for i, j in cells:
+            builder.store(lanes.load(vector(c, I64(i), j)), sums[i, j])
+    with cgutils.for_range(builder, a.shape[1]) as k:
+        b_row = [lanes.load(vector(b, k.index, j)) for j in range(width)]
+        for i in range(height):
+            pointer = builder.inttoptr(a.at(I64(i), k.index), lanes.scalar.as_pointer())
+            a_ik = lanes.broadcast(builder.load(pointer))
+            for j in range(width):
+                total = lanes.call("fmuladd", lanes.type, a_ik, b_row[j], builder.load(sums[i, j]))
+                builder.store(total, sums[i, j])
+    for i, j in cells:
+        lanes.store(builder.load(sums[i, j]), vector(c, I64(i), j))
+
+
+@intrinsic
+def part(typing_context: Any, matrix: Any, top: Any, height: Any, left: Any, width: Any) -> Any:
+    """matrix[top : top + height, left : left + width], without the checks of a slice."""
+    result = matrix.copy(layout="A")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = View(context, builder, matrix, values[0]).at(values[1], values[3])
+        array = context.make_array(result)(context, builder, values[0])
+        array.data = builder.inttoptr(start, array.data.type)
+        array.shape = cgutils.pack_array(builder, [values[2], values[4]])
+        array.meminfo = cgutils.get_null_value(array.meminfo.type)  # a view that owns nothing
+        array.nitems = builder.mul(values[2], values[4])
+        return array._getvalue()
+
+    return result(matrix, types.intp, types.intp, types.intp, types.intp), emit
+
+
+@inline
+def rows_of(matrix: Array, first: int, count: int) -> Array:
+    return part(matrix, first, count, 0, matrix.shape[1])
+
+
+@inner
+def product(c: Array, a: Array, b: Array, accumulate: bool) -> None:
+    """c = a b, or c += a b. c and b come from `carve`; a has any strides and sets the depth."""
+    (rows, depth), columns = a.shape, c.shape[1]
+    tile_columns = TILE_VECTORS * VECTOR_BYTES // c.itemsize
+    for k in range(0, depth, DEPTH):
+        deep = min(DEPTH, depth - k)
+        for j in range(0, columns, tile_columns):
+            wide = min(tile_columns, columns - j)
+            i = 0
+            while i < rows:
+                left = rows - i  # 8 rows go as 4 + 4: a tile of 2 would wait on its own sums
+                high = TILE_ROWS if left >= 2 * TILE_ROWS else left - left // 2 * (left > TILE_ROWS)
+                _tile(
+                    part(c, i, high, j, wide),
+                    part(a, i, high, k, deep),
+                    part(b, k, deep, j, wide),
+                    accumulate or k > 0,
+                )
+                i += high
+
+
+@intrinsic
+def _transpose_square(typing_context: Any, target: Any, source: Any) -> Any:
+    """target = source.T for one vector's width of rows and columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lanes = Lanes(builder, target.dtype)
+        to, of = (View(context, builder, *x) for x in zip((target, source), values, strict=True))
+        n, half = lanes.count, lanes.count // 2
+        rows = [lanes.load(of.at(I64(i))) for i in range(n)]
+        weave = [lane // 2 + lane % 2 * n for lane in range(n)]
+        for _ in range(n.bit_length() - 1):  # log₂ n perfect shuffles make a transpose
+            rows = [
+                lanes.shuffle(rows[i], rows[i + half], [lane + start for lane in weave])
+                for i in range(half)
+                for start in (0, half)
+            ]
+        for i, row in enumerate(rows):
+            lanes.store(row, to.at(I64(i)))
+
+    return types.void(target, source), emit
+
+
+@inner
+def copy(target: Array, source: Array) -> None:
+    """Copy source into the top left of target. Either may be a transposed view."""
+    if target.strides[1] != target.itemsize:
+        target, source = target.T, source.T
+    rows, columns = source.shape
+    if source.strides[1] == source.itemsize:
+        assign(part(target, 0, rows, 0, columns), source)
+        return
+    n = VECTOR_BYTES // source.itemsize
+    if min(rows, columns) < n or source.strides[0] != source.itemsize:
+        for i in range(rows):
+            for j in range(columns):
+                target[i, j] = source[i, j]
+        return
+    for j in range(0, columns, n):
+        for i in range(0, rows, n):
+            top, left = min(i, rows - n), min(j, columns - n)  # the last squares overlap
+            _transpose_square(part(target, top, n, left, n), part(source.T, left, n, top, n))

@@ -1,0 +1,1 @@
+"""The nn.Modules, with their equations in plain torch operations."""
