@@ -1,0 +1,3 @@
+from rnn_torch.cli.app import main
+
+main()

@@ -1,0 +1,36 @@
+"""Gives a command one flag for each field of an options class."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from rnn_torch.options import flag
+
+Command = Callable[..., None]
+
+
+def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    kind, allowed = field.metadata["kind"], field.metadata["allowed"]
+    metavar = "|".join(allowed) if kind is str and allowed else "FILE" if kind is object else None
+    kind = str if kind is object else kind
+    option = typer.Option(flag(field.name), help=field.metadata["help"], metavar=metavar)
+    annotation = Annotated[kind | None if field.default is None else kind, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation
+    )
+
+
+def flags_of(options: type) -> Callable[[Command], Command]:
+    """The flags take the place of the command's `**keywords`."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = [*own, *map(_parameter, dataclasses.fields(options))]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in parameters}
+        return command
+
+    return decorate

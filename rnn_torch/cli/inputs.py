@@ -1,0 +1,55 @@
+"""The texts of `rnn-torch predict`, a chunk at a time."""
+
+import codecs
+import io
+import sys
+from collections.abc import Iterator
+
+from rnn_torch import files, terminal
+from rnn_torch.errors import InputError
+from rnn_torch.options import Reading
+from rnn_torch.text.features import MAX_TEXT_CHARACTERS, check_length
+
+ROWS = 50_000
+
+
+def texts_to_predict(
+    texts: list[str] | None, file: str | None, how: Reading
+) -> Iterator[list[str]]:
+    if texts and file is not None:
+        raise InputError("give texts or --file, not both")
+    if file is not None and file != "-":
+        from rnn_torch.data.reader import read_texts
+
+        examples = read_texts(file, how)
+        for message in examples.notes:
+            terminal.note(message)
+        check_length(examples.texts, examples.where)
+        return (examples.texts[i : i + ROWS] for i in range(0, len(examples), ROWS))
+    if how.text_column or how.delimiter:
+        raise InputError("--text-column and --delimiter need --file; without it a line is a text")
+    if texts:
+        return iter([texts])
+    if sys.stdin.isatty():
+        terminal.note("Type one text a line; end with Ctrl-D.")
+    return _arriving_lines(how.encoding)
+
+
+def _arriving_lines(encoding: str) -> Iterator[list[str]]:
+    """Whatever whole lines have come in, so that a slow pipe gets each answer at once."""
+    decoder, stream = codecs.getincrementaldecoder(encoding)(), sys.stdin.buffer
+    assert isinstance(stream, io.BufferedIOBase)
+    rest, line = "", 1
+    while True:
+        block = stream.read1(1 << 20)
+        try:
+            *lines, rest = (rest + decoder.decode(block, final=not block)).split("\n")
+        except UnicodeError as error:
+            raise files.undecodable(error, encoding, "standard input", line) from None
+        lines += [rest] if rest and not block else []
+        line += len(lines)
+        yield [text.removesuffix("\r").removeprefix("\ufeff") for text in lines]
+        if len(rest) > MAX_TEXT_CHARACTERS:
+            check_length([rest], lambda _, line=line: f"standard input, line {line}")  # type: ignore[misc]
+        if not block:
+            return

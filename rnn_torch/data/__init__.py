@@ -1,0 +1,1 @@
+"""Reading examples: files, data frames, named data sets and word vectors."""

@@ -1,0 +1,226 @@
+"""The one reader behind train, eval and predict. It tells the format from the content."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rnn_torch import files
+from rnn_torch.data import conll, tables
+from rnn_torch.data.examples import Examples, shown
+from rnn_torch.data.labels import labelled
+from rnn_torch.data.tags import TAG, as_bio
+from rnn_torch.errors import InputError
+from rnn_torch.options import Reading
+
+_FASTTEXT = re.compile(r"(?:^|\s)__label__(\S+)")
+
+
+def read(data: Any, how: Reading, tagged: bool = False) -> Examples:
+    """Labelled examples from a path, a data frame or pairs. `tagged` insists on CoNLL files."""
+    examples = _read(data, how, tagged, need_labels=True)
+    return examples if examples.tagged else labelled(examples)
+
+
+def read_texts(data: Any, how: Reading) -> Examples:
+    """Texts to predict: the rows of any format, or else the lines of a file, blank ones too."""
+    examples = _read(data, how, False, need_labels=False)
+    if examples.tagged:
+        examples.texts = [" ".join(words) for words in examples.texts]
+    return examples
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "shape")
+
+
+def _read(data: Any, how: Reading, tagged: bool, need_labels: bool) -> Examples:
+    if isinstance(data, Examples):
+        return data
+    if is_frame(data):
+        return _frame(data, "the data frame", how, need_labels)
+    if not is_path(data):
+        return _pairs(data, how)
+    source = os.fspath(data)
+    if os.path.isdir(source):
+        return _folder(Path(source), how)
+    content = files.read_bytes(source)
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return _frame(_parquet(content, source), source, how, need_labels)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{source} is a workbook or a zip archive; save it as CSV, or unpack it")
+    lines = _lines(files.decode(content, how.encoding, source), source)
+    del content
+    return _text_file(lines, source, how, tagged, need_labels)
+
+
+def _lines(text: str, source: str) -> list[str]:
+    """Only a newline ends a row: U+0085 and U+2028 are part of a text."""
+    if text.count("\0", 0, 1000) > len(text[:1000]) // 10:
+        raise InputError(f"{source} is not text, or is UTF-16; then give --encoding utf-16-le")
+    lines = text.split("\n" if "\n" in text else "\r")
+    return lines if lines[-1] else lines[:-1]
+
+
+def _text_file(
+    lines: list[str], source: str, how: Reading, tagged: bool, need_labels: bool
+) -> Examples:
+    first = next((line.strip() for line in lines if line.strip()), "")
+    name = source.lower().removesuffix(".gz")
+    if not first and need_labels:
+        raise InputError(f"{source} is empty")
+    if first and how.delimiter is None:
+        if tagged or conll.is_conll(lines):
+            return conll.read_conll(lines, source, how)
+        if re.match(r'\{\s*"', first) or name.endswith((".json", ".jsonl", ".ndjson")):
+            return _records(*_json(lines, source), source, how, need_labels)
+        if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
+            return _fasttext(lines, source)
+    asked = how.delimiter or how.text_column or name.endswith((".csv", ".tsv"))
+    if first and (need_labels or asked or tables.has_text_header(lines, how)):
+        return tables.read_table(lines, source, how, need_labels)
+    texts = [line.removesuffix("\r") for line in lines]
+    return Examples(source, texts, [""] * len(texts), range(1, len(texts) + 1))
+
+
+def _cell(value: Any) -> str:
+    """A typed value as a file would hold it. None and NaN are empty."""
+    if isinstance(value, str):
+        return value
+    if value is None or str(value) in ("nan", "<NA>", "NaT"):
+        return ""
+    if isinstance(value, bytes):
+        return files.decode(value, "utf-8", "a value in the data")
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _parquet(content: bytes, source: str) -> Any:
+    import polars
+
+    try:
+        return polars.read_parquet(io.BytesIO(content))
+    except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{source} is not a whole Parquet file: {error}") from None
+
+
+def _frame(frame: Any, source: str, how: Reading, need_labels: bool) -> Examples:
+    names = list(frame.columns)
+    if len(set(names)) < len(names):
+        raise InputError(f"{source} has two columns of one name: {shown(names)}")
+    columns = [[_cell(value) for value in frame[name].to_list()] for name in names]
+    rows = range(1, len(frame) + 1)
+    examples = tables.from_columns(list(map(str, names)), columns, rows, source, how, need_labels)
+    examples.unit = "row"
+    return examples
+
+
+def _json(lines: list[str], source: str) -> tuple[list[Any], list[int]]:
+    """The objects of JSON Lines or of one JSON array, and their line numbers or places."""
+    filled = [(n, line) for n, line in enumerate(lines, 1) if line.strip()]
+    array = filled[0][1].lstrip().startswith("[")
+    records = []
+    for n, text in [(1, "\n".join(lines))] if array else filled:
+        try:
+            records.append(json.loads(text, strict=False))
+        except (ValueError, RecursionError) as error:
+            line = n + getattr(error, "lineno", 1) - 1
+            reason = getattr(error, "msg", error)
+            raise InputError(f"{source}, line {line}: not valid JSON Lines ({reason})") from None
+    if array:
+        return records[0], list(range(1, len(records[0]) + 1))
+    return records, [n for n, _ in filled]
+
+
+def _records(
+    records: list[Any], lines: list[int], source: str, how: Reading, need_labels: bool
+) -> Examples:
+    for line, record in zip(lines, records, strict=True):
+        if not isinstance(record, Mapping):
+            raise InputError(f"{source}, line {line}: expected an object with a text and a label")
+    names = list(dict.fromkeys(name for record in records for name in record))
+    if len(names) > 1000:
+        raise InputError(f"{source} has {len(names):,} different fields; the limit is 1,000")
+    absent = "\0absent"
+    columns = [[_cell(record.get(name, absent)) for record in records] for name in names]
+    examples = tables.from_columns(list(map(str, names)), columns, lines, source, how, need_labels)
+    if absent in examples.texts:
+        where = examples.where(examples.texts.index(absent))
+        raise InputError(f"{where}: this object lacks the text field that the others have")
+    examples.labels = ["" if label == absent else label for label in examples.labels]
+    return examples
+
+
+def _fasttext(lines: list[str], source: str) -> Examples:
+    texts, labels, numbers = [], [], []
+    for n, line in enumerate(lines, 1):
+        before, *rest = _FASTTEXT.split(line)
+        if len(rest) > 2:
+            raise InputError(f"{source}, line {n}: several labels; each text must have one")
+        if line.strip():
+            label, after = rest or ("", "")
+            texts.append((before + after).strip())
+            labels.append(label)
+            numbers.append(n)
+    return Examples(source, texts, labels, numbers)
+
+
+def _visible(paths: Iterable[Path], root: Path) -> list[Path]:
+    """Less what operating systems and editors leave behind."""
+    litter = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
+    return sorted(
+        p for p in paths if not any(n.startswith(litter) for n in p.relative_to(root).parts)
+    )
+
+
+def _folder(root: Path, how: Reading) -> Examples:
+    texts, labels = [], []
+    folders = [path for path in _visible(root.iterdir(), root) if path.is_dir()]
+    if {"train", "test"} <= {folder.name.lower() for folder in folders}:
+        raise InputError(f"{root} holds splits, not classes; give {root / 'train'} and --test")
+    for folder in folders:
+        for path in filter(Path.is_file, _visible(folder.rglob("*"), folder)):
+            texts.append(files.decode(files.read_bytes(path), how.encoding, str(path)))
+            labels.append(folder.name)
+    if not texts:
+        raise InputError(f"{root} needs one sub-folder a class, each with one file a text")
+    return Examples(str(root), texts, labels, range(1, len(texts) + 1), unit="file")
+
+
+def _pairs(data: Any, how: Reading) -> Examples:
+    """(label, text) pairs. The text may be a list of tokens, and then the label a list of tags."""
+    source = "the data"
+    if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
+        raise InputError("data must be a path, a data set's name, a frame or (label, text) pairs")
+    items = list(data)
+    if not items:
+        raise InputError("the data is empty")
+    numbers = list(range(1, len(items) + 1))
+    if isinstance(items[0], Mapping):
+        return _records(items, numbers, source, how, True)
+    examples = Examples(source, [], [], numbers, unit="item")
+    for i, item in enumerate(items):
+        if not (isinstance(item, tuple | list) and len(item) == 2):
+            raise InputError(f"{examples.where(i)}: expected (label, text), not {shown([item])}")
+        label, text = item
+        examples.tagged |= i == 0 and isinstance(label, list | tuple)
+        words = isinstance(text, list | tuple) and all(isinstance(word, str) for word in text)
+        if examples.tagged:
+            valid = words and isinstance(label, list | tuple) and len(label) == len(text)
+            if not (valid and all(TAG.fullmatch(str(tag)) for tag in label)):
+                raise InputError(f"{examples.where(i)}: expected (tags, words), a BIO tag a word")
+            examples.texts.append(list(text))
+            examples.labels.append(as_bio(label))
+        elif words or isinstance(text, str):
+            examples.texts.append(" ".join(text) if words else text)
+            examples.labels.append(_cell(label))
+        else:
+            raise InputError(f"{examples.where(i)}: in (label, text), {text!r:.40} is not a text")
+    return examples

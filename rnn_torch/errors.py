@@ -1,0 +1,5 @@
+"""The error for a mistake that the user can mend."""
+
+
+class InputError(ValueError):
+    """Bad data, options or files. The message names the cause; the CLI shows no traceback."""

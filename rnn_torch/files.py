@@ -1,0 +1,108 @@
+"""Reading a user's file whole, and writing ours so that no reader ever sees half of one."""
+
+import contextlib
+import glob
+import gzip
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from io import BufferedIOBase
+from pathlib import Path
+
+from rnn_torch.errors import InputError
+
+PathLike = str | os.PathLike[str]
+MAX_FILE_BYTES = 4 << 30
+
+
+@contextlib.contextmanager
+def opened(path: PathLike) -> Iterator[BufferedIOBase]:
+    """The file's bytes, unzipped if it is gzip."""
+    try:
+        with open(path, "rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {_reason(error)}") from None
+
+
+def read_bytes(path: PathLike) -> bytes:
+    blocks, size = [], 0
+    with opened(path) as file:
+        while block := file.read(1 << 24):
+            blocks.append(block)
+            size += len(block)
+            if max(size, os.path.getsize(path)) > MAX_FILE_BYTES:
+                raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+    return b"".join(blocks)
+
+
+def decode(data: bytes, encoding: str, source: str) -> str:
+    """The text, less any byte-order mark."""
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise undecodable(error, encoding, source) from None
+
+
+def undecodable(error: UnicodeError, encoding: str, source: str, line: int = 1) -> InputError:
+    if isinstance(error, UnicodeDecodeError):
+        line += error.object.count(b"\n", 0, error.start)
+    return InputError(
+        f"{source}, line {line}: not {encoding.upper()} text. Name its encoding with --encoding "
+        "(such as cp1252, cp949 or utf-16)."
+    )
+
+
+@contextlib.contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """A temporary path to write to. It replaces `path` when the block has ended well."""
+    target = Path(path).resolve()
+    try:
+        # A folder, because safetensors puts a temporary file of its own beside the path it gets.
+        with tempfile.TemporaryDirectory(".tmp", f".{target.name}.", target.parent) as folder:
+            temporary = Path(folder, target.name)
+            temporary.touch()
+            mode = (target if target.exists() else temporary).stat().st_mode
+            yield temporary
+            temporary.chmod(mode)
+            os.replace(temporary, target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {_reason(error)}") from None
+
+
+def remove_leftovers(path: Path) -> None:
+    """What `atomic` was writing when its process was killed."""
+    for folder in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, "utf-8", errors="replace")
+
+
+def check_writable(path: PathLike, flag: str, inputs: list[PathLike]) -> None:
+    """Refuse a place that cannot or must not be written, before any work goes into the file."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{flag} {path} is a folder or a device; give a file name")
+    for source in inputs:
+        if target == Path(source).resolve() or _same_file(target, source):
+            raise InputError(f"{flag} {path} would overwrite {source}, which this command uses")
+        if target.is_relative_to(Path(source).resolve()) and target.exists():
+            if target.parent != Path(source).resolve():
+                raise InputError(f"{flag} {path} would overwrite a text in {source}")
+    try:
+        tempfile.TemporaryDirectory(".tmp", f".{target.name}.", target.parent).cleanup()
+    except OSError as error:
+        raise InputError(f"cannot write {flag} {path}: {_reason(error)}") from None
+
+
+def _same_file(a: PathLike, b: PathLike) -> bool:
+    return os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b)
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,164 @@
+"""Every training option, with its default, limits and help.
+
+The CLI's flags and the keywords of `rnn_torch.train` both come from here. None leaves the choice
+to the recipe (see training/recipes.py).
+"""
+
+import dataclasses
+import difflib
+import math
+import numbers
+import os
+from typing import Any
+
+from rnn_torch.errors import InputError
+
+TOKENIZERS = ("unicode", "basic_english")
+ACTIVATIONS = ("sigmoid", "tanh", "relu")
+BACKENDS = ("torch", "manual")
+MODELS = ("elman", "softmax", "window")
+DEFAULT_OUT = "model.safetensors"
+
+
+def _option(default: Any, kind: type, help: str, allowed: Any = None) -> Any:
+    """`allowed` is the choices of a word, or the (lowest, highest) of a number."""
+    return dataclasses.field(
+        default=default, metadata={"kind": kind, "help": help, "allowed": allowed}
+    )
+
+
+def _source(help: str) -> Any:
+    """A path on the command line. From Python it may be the thing itself."""
+    return _option(None, object, help)
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How to read a data file."""
+
+    text_column: str | None = _option(None, str, "The texts' column: a name, or a number from 1.")
+    label_column: str | None = _option(None, str, "The labels' column, likewise.")
+    delimiter: str | None = _option(None, str, "The separator, if not a comma, semicolon or tab.")
+    encoding: str = _option("utf-8", str, "The data files' encoding.")
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                object.__setattr__(self, field.name, _checked(field, value))
+        try:
+            " ".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding!r} is not a text encoding") from None
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(Reading):
+    """How to train."""
+
+    valid: Any = _source("Validation data. Without it, some of DATA is held out.")
+    test: Any = _source("Test data, scored once at the end.")
+    out: str | None = _option(None, str, f"The model file. The CLI's default is {DEFAULT_OUT}.")
+    report: str | None = _option(None, str, "An HTML page of curves and mistakes to write.")
+    resume: bool = _option(False, bool, "Continue an interrupted run that had the same --out.")
+    json: bool = _option(False, bool, "Print the results as JSON.")
+    quiet: bool = _option(False, bool, "Print no progress or notes.")
+
+    model: str | None = _option(None, str, "Default: window for CoNLL data, else elman.", MODELS)
+    backend: str = _option("torch", str, "Autograd, or the NumPy twin.", BACKENDS)
+    impl: str = _option("auto", str, "The torch backend's form.", ("auto", "autograd", "fused"))
+    device: str = _option(
+        "auto", str, "auto takes CUDA if present.", ("auto", "cpu", "cuda", "mps")
+    )
+    textbook: bool = _option(False, bool, "The Elman algorithm with nothing added.")
+    recipe: str | None = _option(None, str, "Try only this one.", ("memory", "firm", "order"))
+    optimizer: str = _option("sgd", str, "The update rule.", ("sgd", "adagrad", "adam"))
+
+    epochs: int | None = _option(None, int, "Passes over the data.", (1, 100_000))
+    lr: float | None = _option(None, float, "The starting learning rate.", (1e-30, math.inf))
+    batch_size: int | None = _option(None, int, "Texts a step, over all processes.", (1, 1 << 20))
+    hidden_size: int | None = _option(None, int, "Hidden units.", (1, 4096))
+    embedding_dim: int | None = _option(None, int, "Learned numbers a word.", (1, 4096))
+    dropout: float | None = _option(None, float, "The share of features hidden.", (0, 0.99))
+    l2: float = _option(0.0, float, "Adds l2/2 times the squared weights to the loss.", (0, 1e6))
+    seed: int = _option(0, int, "Fixes the first weights and the batches.", (0, 2**63 - 1))
+    freeze_recurrence: bool = _option(False, bool, "Keep W_hh as it starts.")
+
+    tokenizer: str = _option("unicode", str, "How a classifier splits text.", TOKENIZERS)
+    vocabulary: Any = _source("The only tokens to use, one a line.")
+    vectors: Any = _source("Word vectors in GloVe, word2vec or fastText text form.")
+    freeze_vectors: bool = _option(False, bool, "Do not fine-tune the vectors.")
+
+    radius: int = _option(2, int, "Tagger: words seen on each side.", (0, 50))
+    activation: str = _option("relu", str, "Tagger: the hidden non-linearity.", ACTIVATIONS)
+    entity: str | None = _option(None, str, "Tagger: one yes/no score for this entity type.")
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "Options":
+        names = [field.name for field in dataclasses.fields(cls)]
+        for name in keywords.keys() - names:
+            close = difflib.get_close_matches(name, names, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(names)}"
+            raise TypeError(f"train() has no option {name!r}; {hint}")
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.backend == "manual":
+            self.refuse("--backend manual", "impl", "optimizer")
+            if self.device not in ("auto", "cpu"):
+                raise InputError("--backend manual runs on the CPU only")
+        if self.textbook:
+            self.refuse("--textbook", "recipe", "vectors", "embedding_dim", "optimizer")
+            if self.impl == "fused":
+                raise InputError(
+                    "--impl fused does not go with --textbook, which is plain autograd"
+                )
+        if self.freeze_vectors and self.vectors is None:
+            raise InputError("--freeze-vectors needs --vectors")
+        if self.resume and self.out is None:
+            raise InputError("--resume needs the --out of the interrupted run")
+        if self.model:
+            self.check_fit(self.model)
+
+    def check_fit(self, model: str) -> None:
+        """Refuse the options that this model would ignore."""
+        if model != "window":
+            self.refuse(f"the {model} model", "radius", "activation", "entity")
+        if model != "elman":
+            self.refuse(f"the {model} model", "textbook", "recipe", "freeze_recurrence")
+        if model == "softmax":
+            self.refuse("the softmax model", "hidden_size", "embedding_dim", "vectors")
+        if model == "window":
+            self.refuse("the window model", "tokenizer", "vocabulary")
+
+    def refuse(self, reason: str, *names: str) -> None:
+        for name in names:
+            value, default = getattr(self, name), getattr(Options, name)
+            if value is not None if default is None else value != default:
+                raise InputError(f"{flag(name)} does not go with {reason}")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    kind, allowed, name = field.metadata["kind"], field.metadata["allowed"], flag(field.name)
+    if kind is str and isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if field.name.endswith("_column") and isinstance(value, int):
+        return str(value)
+    if kind in (int, float):
+        low, high = allowed
+        family = numbers.Integral if kind is int else numbers.Real
+        if isinstance(value, family) and not isinstance(value, bool):
+            if low <= value <= high and math.isfinite(value):
+                return kind(value)
+        span = "above 0" if high == math.inf else f"from {low:,} to {high:,}"
+        raise InputError(f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}")
+    if allowed and value not in allowed:
+        raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+    if not isinstance(value, kind) or (kind is str and not value):
+        raise InputError(f"{name} must be {'text' if kind is str else 'True or False'}: {value!r}")
+    return value

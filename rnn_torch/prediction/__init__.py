@@ -1,0 +1,1 @@
+"""Trained models: predicting, scoring, saving and loading. Nothing here imports torch."""

@@ -1,0 +1,86 @@
+"""Splits texts into tokens. Training and prediction, one text or a million, all come here."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnn_torch.kernels import strings
+
+Codes = NDArray[np.uint32]
+
+# Scripts in which a character is a token: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+_SYLLABIC = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u115f\u1780-\u17ff\u3005\u3040-\u30ff\u3130-\u318f"
+    "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+# Marks by use: zero-width joiners, skin tones, flag tags, and the tail of a decomposed syllable.
+_ATTACHED = re.compile("[\u200c\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u1160-\u11ff]")
+
+
+def _kind(character: str, syllables: bool) -> int:
+    category = unicodedata.category(character)
+    if character == "\n":
+        return strings.END
+    if category[0] == "M" or _ATTACHED.match(character):
+        return strings.MARK
+    if character.isspace() or category in ("Cc", "Cf", "Cs"):
+        return strings.BLANK
+    if character in "'’":
+        return strings.JOINER
+    if category[0] in "LN":
+        return strings.SYLLABLE if syllables and _SYLLABIC.match(character) else strings.LETTER
+    return strings.SYMBOL
+
+
+# By code point, without and with syllables as tokens. Past ASCII they fill as characters turn up.
+_KINDS = np.zeros((2, 0x110000), np.uint8)
+_KINDS[:, :128] = [_kind(chr(code), False) for code in range(128)]
+
+
+def to_codes(text: str) -> Codes:
+    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), np.uint32)
+
+
+def from_codes(codes: Codes) -> str:
+    return str(codes.data, "utf-32-le", "surrogatepass")
+
+
+def normalize(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+
+
+def split(texts: Sequence[str], syllables: bool = True, gaps: bool = False) -> Codes:
+    """The texts as they stand, as spaced text (see `kernels.strings`)."""
+    joined = "".join([text.replace("\n", " ") + "\n" for text in texts])
+    codes, kinds = to_codes(joined), _KINDS[int(syllables)]
+    if not joined.isascii():
+        wide = codes[codes > 127]
+        for code in set(wide[kinds[wide] == strings.UNSEEN].tolist()):
+            kinds[code] = _kind(chr(code), syllables)
+    return strings.space_out(codes, kinds, gaps)
+
+
+def _basic_english(text: str) -> list[str]:
+    text = text.lower().replace("'", " ' ").replace('"', "").replace("<br />", " ")
+    for mark in ".,()!?":
+        text = text.replace(mark, f" {mark} ")
+    return text.replace(";", " ").replace(":", " ").split()
+
+
+def spaced(texts: Sequence[str], tokenizer: str) -> Codes:
+    """The texts' normalised tokens as spaced text."""
+    if tokenizer == "basic_english":
+        return to_codes("".join([" ".join(["", *_basic_english(text), "\n"]) for text in texts]))
+    return split([normalize(text).replace("<br />", " ").strip() for text in texts], gaps=True)
+
+
+def as_tokens(codes: Codes) -> list[list[str]]:
+    return [line.split(" ")[1:-1] for line in from_codes(codes).split("\n")[:-1]]
+
+
+def tokenize(text: str, tokenizer: str = "unicode") -> list[str]:
+    """The tokens that a classifier sees."""
+    return as_tokens(spaced([text], tokenizer))[0]
