@@ -13,7 +13,7 @@ from manual.losses import cross_entropy
 from manual.sgd import sgd_step
 from manual.words import Array, Gradients, Weights, Words, lookup, lookup_backward, real_words
 
-__all__ = ["backward", "forward", "loss_and_grads", "sgd_step"]
+__all__ = ["backward", "forward", "loss_and_grads", "sgd_step", "through_time"]
 
 
 class Activations(NamedTuple):
@@ -45,6 +45,15 @@ def forward(
     return y, Activations(words, x, h)
 
 
+def through_time(W_hh: Array, h: Array, dh: Array) -> Array:
+    """Carries dh from each state to the one before, in place, and returns dz (T, B, H)."""
+    dz = 1 - h[1:] ** 2  # the slope of tanh
+    for t in reversed(range(len(dz))):
+        dz[t] *= dh[t + 1]  # (9)
+        dh[t] += dz[t] @ W_hh.T  # (11)
+    return dz
+
+
 def backward(weights: Weights, saved: Activations, dy: Array, sparse: bool = False) -> Gradients:
     """Every parameter's gradient, given the logits' gradient dy (B, C)."""
     words, x, h = saved
@@ -56,10 +65,7 @@ def backward(weights: Weights, saved: Activations, dy: Array, sparse: bool = Fal
     dh = np.zeros_like(h)  # it stays 0 past a text's end, so padding gets no gradient
     dh[last] = dy @ weights["W_hy"].T  # (8)
 
-    dz = 1 - h[1:] ** 2  # the slope of tanh, (T, B, H)
-    for t in reversed(range(T)):
-        dz[t] *= dh[t + 1]  # (9)
-        dh[t] += dz[t] @ W_hh.T  # (11)
+    dz = through_time(W_hh, h, dh)
 
     over_steps_and_texts = (0, 1), (0, 1)
     grads["W_hh"] = np.tensordot(h[:-1], dz, over_steps_and_texts)  # (10)

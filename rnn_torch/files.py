@@ -3,13 +3,14 @@
 import contextlib
 import glob
 import gzip
+import io
 import os
 import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 
 from rnn_torch.errors import InputError
 
@@ -18,32 +19,41 @@ MAX_FILE_BYTES = 4 << 30
 
 
 @contextlib.contextmanager
-def opened(path: PathLike) -> Iterator[BufferedIOBase]:
+def opened(path: PathLike) -> Iterator[Any]:
     """The file's bytes, unzipped if it is gzip."""
     try:
         with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise _too_large(path)
             yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {_reason(error)}") from None
 
 
-def read_bytes(path: PathLike) -> bytes:
-    blocks, size = [], 0
-    with opened(path) as file:
-        while block := file.read(1 << 24):
-            blocks.append(block)
-            size += len(block)
-            if max(size, os.path.getsize(path)) > MAX_FILE_BYTES:
-                raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
-    return b"".join(blocks)
-
-
-def decode(data: bytes, encoding: str, source: str) -> str:
-    """The text, less any byte-order mark."""
+def read_lines(file: Any, encoding: str, source: str) -> list[str]:
+    """The lines, each with its ending, less any byte-order mark. U+0085 and U+2028 end none."""
+    lines: list[str] = []
+    size = 0
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        text = io.TextIOWrapper(file, encoding, newline="\n")
+        while line := text.readline(MAX_FILE_BYTES // 16):
+            lines.append(line)
+            size += len(line)
+            if size > MAX_FILE_BYTES or len(line) == MAX_FILE_BYTES // 16:
+                raise _too_large(source)
     except UnicodeError as error:
-        raise undecodable(error, encoding, source) from None
+        raise undecodable(error, encoding, source, len(lines) + 1) from None
+    lines[:1] = [first.removeprefix("\ufeff") for first in lines[:1]]
+    return lines
+
+
+def read_text(path: PathLike, encoding: str = "utf-8") -> str:
+    with opened(path) as file:
+        return "".join(read_lines(file, encoding, str(path)))
+
+
+def _too_large(path: PathLike) -> InputError:
+    return InputError(f"{path} is over the limit of 4 GiB a file or 256 MiB a line")
 
 
 def undecodable(error: UnicodeError, encoding: str, source: str, line: int = 1) -> InputError:

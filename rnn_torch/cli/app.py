@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `predict` starts at once."""
 
+import gc
 import json
 import os
 import signal
@@ -124,9 +125,12 @@ def main(arguments: list[str] | None = None) -> None:
     """Runs a command. A user's mistake ends it with one message and no traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: say what was kept
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(200_000)  # importing torch and Numba makes many objects and no garbage
     try:
         app(arguments, prog_name="rnn-torch")
     except (InputError, OSError) as error:
         sys.exit(f"error: {terminal.printable(str(error))}")
     except MemoryError:
         sys.exit("error: out of memory; try less data, or a smaller --hidden-size or --batch-size")
+    finally:
+        gc.freeze()  # or Python would spend half a second searching them on its way out

@@ -12,7 +12,7 @@ SAMPLE = 2000
 
 def _cells(line: str) -> list[str]:
     """Split at tabs if there are any, so that a word may hold a space."""
-    line = line.strip(" \t\r") if line.strip() else ""
+    line = line.strip(" \t\r\n") if line.strip() else ""
     return re.split(r" *\t[ \t]*" if "\t" in line else " +", line) if line else []
 
 
@@ -71,7 +71,7 @@ def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
                 continue
         if tag is None or not TAG.fullmatch(tag):
             raise InputError(
-                f"{source}, line {line}: {shown([tag or lines[line - 1]])} is not a word with a tag "
+                f"{source}, line {line}: {shown([tag or lines[line - 1].strip()])} is not a word with a tag "
                 f"in column {tag_at + 1}. A tag is O, or B-, I-, E- or S- and a type."
             )
         if not inside:

@@ -51,22 +51,21 @@ def _read(data: Any, how: Reading, tagged: bool, need_labels: bool) -> Examples:
     source = os.fspath(data)
     if os.path.isdir(source):
         return _folder(Path(source), how)
-    content = files.read_bytes(source)
-    if content.startswith(b"PAR1") and b"\0" in content:
-        return _frame(_parquet(content, source), source, how, need_labels)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{source} is a workbook or a zip archive; save it as CSV, or unpack it")
-    lines = _lines(files.decode(content, how.encoding, source), source)
-    del content
-    return _text_file(lines, source, how, tagged, need_labels)
-
-
-def _lines(text: str, source: str) -> list[str]:
-    """Only a newline ends a row: U+0085 and U+2028 are part of a text."""
-    if text.count("\0", 0, 1000) > len(text[:1000]) // 10:
+    with files.opened(source) as file:
+        head = file.peek(1000)[:1000]
+        if head.startswith(b"PAR1") and b"\0" in head:
+            return _frame(_parquet(file.read(), source), source, how, need_labels)
+        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise InputError(
+                f"{source} is a workbook or a zip archive; save it as CSV, or unpack it"
+            )
+        lines = files.read_lines(file, how.encoding, source)
+    start = "".join(lines[:5])[:1000]
+    if start.count("\0") > len(start) // 4:
         raise InputError(f"{source} is not text, or is UTF-16; then give --encoding utf-16-le")
-    lines = text.split("\n" if "\n" in text else "\r")
-    return lines if lines[-1] else lines[:-1]
+    if len(lines) == 1 and "\n" not in lines[0]:  # old Macs end a line with a carriage return
+        lines = [line + "\n" for line in lines[0].removesuffix("\r").split("\r")]
+    return _text_file(lines, source, how, tagged, need_labels)
 
 
 def _text_file(
@@ -86,7 +85,7 @@ def _text_file(
     asked = how.delimiter or how.text_column or name.endswith((".csv", ".tsv"))
     if first and (need_labels or asked or tables.has_text_header(lines, how)):
         return tables.read_table(lines, source, how, need_labels)
-    texts = [line.removesuffix("\r") for line in lines]
+    texts = [line.rstrip("\r\n") for line in lines]
     return Examples(source, texts, [""] * len(texts), range(1, len(texts) + 1))
 
 
@@ -97,7 +96,7 @@ def _cell(value: Any) -> str:
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return ""
     if isinstance(value, bytes):
-        return files.decode(value, "utf-8", "a value in the data")
+        return "".join(files.read_lines(io.BytesIO(value), "utf-8", "a value in the data"))
     value = value.item() if getattr(value, "ndim", None) == 0 else value
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -127,9 +126,9 @@ def _json(lines: list[str], source: str) -> tuple[list[Any], list[int]]:
     filled = [(n, line) for n, line in enumerate(lines, 1) if line.strip()]
     array = filled[0][1].lstrip().startswith("[")
     records = []
-    for n, text in [(1, "\n".join(lines))] if array else filled:
+    for n, text in [(1, "".join(lines))] if array else filled:
         try:
-            records.append(json.loads(text, strict=False))
+            records.append(json.loads(text.rstrip(), strict=False))
         except (ValueError, RecursionError) as error:
             line = n + getattr(error, "lineno", 1) - 1
             reason = getattr(error, "msg", error)
@@ -187,7 +186,7 @@ def _folder(root: Path, how: Reading) -> Examples:
         raise InputError(f"{root} holds splits, not classes; give {root / 'train'} and --test")
     for folder in folders:
         for path in filter(Path.is_file, _visible(folder.rglob("*"), folder)):
-            texts.append(files.decode(files.read_bytes(path), how.encoding, str(path)))
+            texts.append(files.read_text(path, how.encoding))
             labels.append(folder.name)
     if not texts:
         raise InputError(f"{root} needs one sub-folder a class, each with one file a text")

@@ -77,13 +77,12 @@ def _long_fields() -> Iterator[None]:
 
 
 def _bare_rows(lines: list[str], separator: str) -> list[Row]:
-    return [Row(n, line.removesuffix("\r").split(separator)) for n, line in enumerate(lines, 1)]
+    return [Row(n, line.rstrip("\r\n").split(separator)) for n, line in enumerate(lines, 1)]
 
 
 def _quoted_rows(lines: list[str], separator: str, source: str, strict: bool = True) -> list[Row]:
-    ended = (line + "\n" for line in lines)
     reader = csv.reader(
-        ended, delimiter=separator, strict=strict, skipinitialspace=separator not in "\t "
+        lines, delimiter=separator, strict=strict, skipinitialspace=separator not in "\t "
     )
     rows, line = [], 1
     with _long_fields():
@@ -213,13 +212,13 @@ def _one_column(lines: list[str], source: str) -> list[Row]:
 
 def read_table(lines: list[str], source: str, how: Reading, need_labels: bool) -> Examples:
     separator = _separator(lines, how)
-    alone = how.delimiter is None and _named([lines[0].strip('"\r')], "text", how.text_column)
+    alone = how.delimiter is None and _named([lines[0].strip('"\r\n')], "text", how.text_column)
     if not need_labels and (separator is None or (alone and not has_text_header(lines, how))):
         rows = _one_column(lines, source)
     elif separator is None:
         raise InputError(
             f"{source}, line 1: found no comma, semicolon or tab between a text and its label in "
-            f"{shown(lines[:1])}. Name another separator with --delimiter."
+            f"{shown([lines[0].strip()])}. Name another separator with --delimiter."
         )
     else:
         rows = _rows(lines, separator, source)

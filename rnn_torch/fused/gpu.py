@@ -92,6 +92,8 @@ class Triton(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:  # fmt: skip
         from rnn_torch.kernels import triton_recurrence
 
+        if lengths is None:
+            lengths = torch.full(z.shape[1:2], len(z), device=z.device)
         h, h_n = triton_recurrence.forward(z, W_hh, h_0, lengths, relu)
         _remember(ctx, plain, relu, z, W_hh, h_0, lengths, h)
         return h[1:].clone(), h_n

@@ -3,7 +3,30 @@
 import numpy as np
 
 from rnn_torch.kernels.jit import kernel
+from rnn_torch.kernels.strings import fetch_home, home
 from rnn_torch.kernels.tiles import Array
+
+
+@kernel
+def tally(sketch: Array, keys: Array) -> None:
+    """Count keys in one-byte buckets. Keys share buckets, so a count is never too low."""
+    for i, key in enumerate(keys):
+        fetch_home(sketch, keys, i)
+        bucket = home(sketch, key)
+        sketch[bucket] += (key != 0) & (sketch[bucket] < 255)
+
+
+@kernel
+def drop_rare(keys: Array, sketch: Array, least: int) -> None:
+    for i in range(len(keys)):
+        fetch_home(sketch, keys, i)
+        keys[i] *= sketch[home(sketch, keys[i])] >= least
+
+
+@kernel
+def renumber(ids: Array, new_ids: Array) -> None:
+    for i in range(len(ids)):
+        ids[i] = new_ids[ids[i]]
 
 
 @kernel

@@ -1,7 +1,7 @@
 """How kernels are compiled: on first use, once a float type, and kept in Numba's disk cache."""
 
+import itertools
 import sys
-import threading
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +13,7 @@ from numba.core import types
 
 # Numba's cache watches only the file of the outermost function, so the name covers the others.
 _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
-_announced = threading.Event()
+_compilations = itertools.count()
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -55,16 +55,15 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
         dispatcher.enable_caching()
     except RuntimeError:  # no writable folder anywhere: compile in every process
         pass
-    cache = dispatcher._cache
-    if not _announced.is_set() and not _is_cached(cache, signature, dispatcher):
-        _announced.set()
+    if not _is_cached(dispatcher, signature) and next(_compilations) == 0:
         print("Compiling the CPU kernels for this machine; they are then cached.", file=sys.stderr)
     dispatcher.compile(signature)
     dispatcher.disable_compile()  # contiguous arrays now convert to the general signature
     return dispatcher
 
 
-def _is_cached(cache: Any, signature: tuple[Any, ...], dispatcher: Any) -> bool:
+def _is_cached(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
+    cache = dispatcher._cache
     if cache.cache_path is None:
         return False
     key = cache._index_key(signature, dispatcher.targetctx.codegen())

@@ -14,7 +14,7 @@ from rnn_torch.kernels.layout import Layout
 from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, summed
 from rnn_torch.kernels.simd import add, assign
 from rnn_torch.kernels.threads import Team, in_parts
-from rnn_torch.kernels.tiles import Array, copy, part, product, rows_of
+from rnn_torch.kernels.tiles import Array, copy, check_shapes, part, product, rows_of
 
 GROUP = 48  # sequences that go through time together
 BLOCK = 96  # rows in a block
@@ -218,6 +218,9 @@ def forward(
 ) -> None:  # fmt: skip
     """Write every state (`states` may be x itself) and each sequence's last. b_h is (1, H)."""
     D, H = x.shape[1], len(W_hh)
+    check_shapes((W_xh, (D, H)), (W_hh, (H, H)), (b_h, (1, H)), (h_0, h_n.shape))
+    if not len(W_xh):
+        check_shapes((x, (len(x), H)))
     parts = team.parts(layout.words * (D + H) * H, len(h_n))
     scratch = reserve(x.dtype, parts, (len(W_xh) + H + 1 + GROUP + BLOCK, H), (BLOCK, D))
     _forward(scratch, team.launcher, x, W_xh, W_hh, b_h, h_0, relu, *layout[:4], states, h_n)

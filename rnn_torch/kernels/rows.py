@@ -11,7 +11,7 @@ from rnn_torch.kernels.simd import assign, elementwise, prefetch
 from rnn_torch.kernels.threads import Team, in_parts
 from rnn_torch.kernels.tiles import Array
 
-AHEAD = 12  # rows fetched early, since a large table lies outside the cache
+AHEAD = 24  # rows fetched early, since a large table lies outside the cache
 COST = 8  # a number read from memory takes about as long as this many multiply-adds
 
 _add_scaled = elementwise(lambda total, row, scale, by_column: total + row * (scale * by_column))
@@ -45,7 +45,10 @@ def _add_part(
         assign(target[top : to[last] if last < len(to) else len(target)], 0)
     for e in range(first, last):
         ahead = min(e + AHEAD, last - 1)
-        prefetch(source[of[ahead]] if fresh else target[to[ahead]])
+        if fresh:
+            prefetch(source, of[ahead])
+        else:
+            prefetch(target, to[ahead])
         _add_scaled(target[to[e]], target[to[e]], source[of[e]], scales[e], by_column)
 
 

@@ -8,15 +8,24 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-_triple, _cpu, _features = cpu_target.target_context.codegen().magic_tuple()
-VECTOR_BYTES = 64 if "+avx512f" in _features else 32 if "+avx" in _features else 16
-REGISTERS = 32 if VECTOR_BYTES == 64 or _triple.startswith(("aarch64", "arm64")) else 16
 
+def _registers() -> tuple[int, int]:
+    """The width in bytes and the number of the target's vector registers, as LLVM uses them."""
+    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    if not triple.startswith("x86"):
+        return 16, 32
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)
+    probe = "define <16 x float> @f(<16 x float> %a) { %b = fadd <16 x float> %a, %a ret <16 x float> %b }"
+    assembly = machine.emit_assembly(binding.parse_assembly(probe, binding.create_context()))
+    return (64, 32) if "zmm" in assembly else (32 if "ymm" in assembly else 16, 16)
+
+
+VECTOR_BYTES, REGISTERS = _registers()
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -186,19 +195,18 @@ add = elementwise(lambda a, b: a + b)
 
 
 @intrinsic
-def prefetch(typing_context: Any, row: Any) -> Any:
-    """Start to fetch a row into the cache."""
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start to fetch array[index], a number or a row, into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        view = View(context, builder, row, values[0])
+        view = View(context, builder, array, values[0])
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        with cgutils.for_range_slice(builder, view.address, view.at(view.shape[0]), I64(64)) as (
-            line,
-            _,
-        ):
+        start = view.at(values[1])
+        end = builder.add(start, view.strides[0])
+        with cgutils.for_range_slice(builder, start, end, I64(64)) as (line, _):
             pointer = builder.inttoptr(line, cgutils.voidptr_t)
             builder.call(function, [pointer, I32(0), I32(3), I32(1)])
             _keep_loop(builder)
 
-    return types.void(row), emit
+    return types.void(array, types.intp), emit

@@ -4,6 +4,8 @@
 " not good \\n fine \\n". A feature is a stretch of it, and its key is that stretch's 64-bit hash.
 """
 
+from typing import Any
+
 import numpy as np
 
 from rnn_torch.kernels.jit import inner, kernel
@@ -18,7 +20,7 @@ UNSEEN, BLANK, LETTER, MARK, SYMBOL, SYLLABLE, JOINER, END = range(8)
 
 _BASE = 0x2545F4914F6CDD1D
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
-_AHEAD = 16
+_AHEAD = 48
 
 
 @kernel
@@ -117,8 +119,15 @@ def as_lines(codes: Array, spans: Array) -> Array:
 
 
 @inner
-def _home(slots: Array, key: int) -> int:
-    return np.int64(np.uint64(key) * _SCATTER >> np.uint64(32)) & (len(slots) - 1)  # type: ignore[return-value]
+def home(slots: Array, key: int) -> Any:
+    """A key's place in a table whose length is a power of two."""
+    return np.int64(np.uint64(key) * _SCATTER >> np.uint64(32)) & (len(slots) - 1)
+
+
+@inner
+def fetch_home(slots: Array, keys: Array, i: int) -> None:
+    """Start to fetch the place of a key that comes some way after the i-th."""
+    prefetch(slots, home(slots, keys[min(i + _AHEAD, len(keys) - 1)]))
 
 
 @kernel
@@ -131,37 +140,39 @@ def number(slots: Array, keys: Array, count: int, grow: bool) -> tuple[Array, Ar
     numbers, new = np.empty(len(keys), np.int32), np.empty(len(keys) * grow, np.int64)
     added = 0
     for i in range(len(keys)):
-        prefetch(slots[_home(slots, keys[min(i + _AHEAD, len(keys) - 1)])])
+        fetch_home(slots, keys, i)
         key = keys[i]
-        slot = _home(slots, key) if key else 0
-        while key and slots[slot, 0] != key and slots[slot, 0]:
+        slot, real = home(slots, key), key != 0
+        while real & (slots[slot, 0] != key) & (slots[slot, 0] != 0):  # & takes no branches
             slot = (slot + 1) & (len(slots) - 1)
-        if grow and key and not slots[slot, 0]:
+        if grow & real & (slots[slot, 0] == 0):
             new[added] = i
             added += 1
             slots[slot, 0], slots[slot, 1] = key, count + added
-        numbers[i] = slots[slot, 1] if key else 0
+        numbers[i] = slots[slot, 1] * real
     return numbers, new[:added]
 
 
 @kernel
-def drop_repeats(ids: Array, lengths: Array) -> None:
-    """Turn each id (N, K) that has already appeared in its text into 0."""
+def drop_repeats(keys: Array, lengths: Array) -> None:
+    """Turn each key (N, K) that has already appeared in its text into 0."""
     size, longest = 64, lengths.max() if len(lengths) else 0
-    while size < 4 * longest * ids.shape[1]:
+    while size < 4 * longest * keys.shape[1]:
         size *= 2
-    seen, token = np.zeros(size, np.int32), 0  # a small hash table, cleared for each text
+    room, token = np.empty(size, np.int64), 0
     for length in lengths:
-        mask = size - 1
-        while mask > 8 * length * ids.shape[1]:
-            mask >>= 1
-        seen[: mask + 1] = 0
+        while len(room) > size and size < 4 * length * keys.shape[1]:
+            size *= 2
+        while size > 8 * length * keys.shape[1] + 1:
+            size //= 2
+        seen = room[:size]  # a small hash table for this text
+        seen[:] = 0
         for t in range(token, token + length):
-            for k in range(ids.shape[1]):
-                feature = ids[t, k]
-                slot = (feature * 0x9E3779B1 >> 16) & mask
-                while (seen[slot] != 0) & (seen[slot] != feature):
-                    slot = (slot + 1) & mask
-                ids[t, k] = feature * (seen[slot] == 0)
-                seen[slot] = feature
+            for k in range(keys.shape[1]):
+                key = keys[t, k]
+                slot = home(seen, key)
+                while (seen[slot] != 0) & (seen[slot] != key):
+                    slot = (slot + 1) & (size - 1)
+                keys[t, k] = key * (seen[slot] == 0)
+                seen[slot] = key
         token += length

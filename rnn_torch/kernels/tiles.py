@@ -17,6 +17,13 @@ TILE_VECTORS = 4 if REGISTERS == 32 else 2
 DEPTH = 128  # rows of b in one pass: that many rows of a tile's width fit the first-level cache
 
 
+def check_shapes(*pairs: tuple[Array, tuple[int, ...]]) -> None:
+    """Kernels check no bounds, so their launchers do. An array with no rows is absent."""
+    for array, shape in pairs:
+        if array.shape != shape and len(array):
+            raise ValueError(f"a tensor of shape {array.shape} does not fit; expected {shape}")
+
+
 @intrinsic
 def _tile(typing_context: Any, c: Any, a: Any, b: Any, accumulate: Any) -> Any:
     """c = a b, or c += a b, for a c no larger than a tile. Each size gets its own loop."""

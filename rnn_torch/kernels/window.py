@@ -12,7 +12,7 @@ from rnn_torch.kernels.layout import Layout, end_to_end
 from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, summed
 from rnn_torch.kernels.simd import add, assign
 from rnn_torch.kernels.threads import Team, in_parts
-from rnn_torch.kernels.tiles import Array, copy, part, product, rows_of
+from rnn_torch.kernels.tiles import Array, copy, check_shapes, part, product, rows_of
 
 BLOCK = 96  # words at a time
 SIGMOID, TANH, RELU = range(3)
@@ -135,6 +135,8 @@ def forward(
 ) -> Array:  # fmt: skip
     """The scores (N, tags). `hidden` (N, H) gets the activations, unless it has no rows."""
     (X, H), C = W.shape, U.shape[1]
+    D = vectors.shape[1]
+    check_shapes((W, ((X // D | 1) * D, H)), (b, (1, H)), (U, (H, C)))
     parts = team.parts(len(centres) * W.size, len(centres) // 16)
     scratch = reserve(W.dtype, parts, (X + 1 + BLOCK, H), (H + BLOCK, C), (BLOCK, X))
     scores, code = np.empty((len(centres), C), W.dtype), _CODES[activation]

@@ -7,13 +7,13 @@ import numpy as np
 from manual.words import Weights
 from rnn_torch.kernels import layout, recurrence, rows, window
 from rnn_torch.kernels.threads import ALONE
-from rnn_torch.text.encoded import Array, Encoded, in_batches, padded
+from rnn_torch.text.encoded import Array, Encoded, in_batches
 
 
 def _sums(table: Array, texts: Encoded, pooled: bool) -> tuple[Array, layout.Layout]:
     places = (layout.pooled if pooled else layout.end_to_end)(texts.lengths)
     x = np.empty((len(texts.lengths) if pooled else places.words, table.shape[1]), table.dtype)
-    rows.lookup(table, rows.entries(texts.ids, texts.scale, texts.starts, places), x, ALONE)
+    rows.lookup(table, rows.entries(texts.ids, texts.scale(), texts.starts, places), x, ALONE)
     return x, places
 
 
@@ -34,7 +34,7 @@ def tagger(weights: Weights, texts: Encoded, activation: str) -> Array:
     embedding, W, b, U = (weights[name] for name in ("embedding", "W", "b", "U"))
     places, centres, total = window.word_rows(texts.lengths, len(W) // embedding.shape[1] // 2)
     vectors = np.empty((total, embedding.shape[1]), W.dtype)
-    features = rows.entries(texts.ids, texts.scale, texts.starts, places)
+    features = rows.entries(texts.ids, texts.scale(), texts.starts, places)
     rows.lookup(embedding, features, vectors, ALONE)
     return window.forward(vectors, centres, W, b[None], U, activation, vectors[:0], ALONE)
 
@@ -47,8 +47,7 @@ def by_twin(
     logits = np.empty((len(texts.ids) if per_word else len(lengths), columns))
     for batch in in_batches(lengths.argsort(kind="stable"), lengths, size=64, room=1024):
         steps = np.arange(lengths[batch[-1]])
-        tokens, scale = (padded(values, starts[batch], steps) for values in texts[:2])
-        y = forward(tokens, lengths[batch], scale)
+        y = forward(*texts.batch(batch, starts[batch], steps))
         if per_word:
             real = steps < lengths[batch, None]
             logits[(starts[batch, None] + steps)[real]] = y[real]

@@ -12,7 +12,7 @@ from rnn_torch.data.examples import Examples
 from rnn_torch.errors import InputError
 from rnn_torch.files import PathLike
 from rnn_torch.prediction.metrics import Scores
-from rnn_torch.text.encoded import Array, padded
+from rnn_torch.text.encoded import Array
 from rnn_torch.text.features import check_length
 
 
@@ -64,8 +64,8 @@ class Model(abc.ABC):
         encoded = self.features.encode([texts] if isinstance(texts, str) else texts)
         steps = np.arange(encoded.lengths.max(initial=0))
         real = (steps < encoded.lengths[:, None])[..., None]
-        tokens, scale = (padded(values, encoded.starts, steps) * real for values in encoded[:2])
-        return tokens.astype(np.int64), encoded.lengths, scale
+        tokens, lengths, scale = encoded.batch(slice(None), encoded.starts, steps)
+        return tokens * real, lengths, scale * real
 
     def save(self, path: PathLike) -> None:
         from rnn_torch.prediction.model_file import save

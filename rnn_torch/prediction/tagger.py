@@ -19,7 +19,7 @@ from rnn_torch.text.encoded import Array
 from rnn_torch.text.chunks import over_chunks
 
 Sentences = Sequence[Sequence[str]]
-PENALTIES = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
+PENALTIES = (1.0, 0.0, 2.0, 3.0, 4.0, 5.0)  # a tie goes to the first
 
 
 class Entity(NamedTuple):
@@ -56,7 +56,7 @@ class Tagger(Model):
             return forward.by_twin(twin, encoded, self.weights["U"].shape[1], per_word=True)
         return forward.tagger(self.weights, encoded, self.activation)
 
-    def _log_p(self, sentences: Sentences) -> tuple[Array, Array]:
+    def log_p(self, sentences: Sentences) -> tuple[Array, Array]:
         """(words, tags), and the sentences' lengths."""
         none = np.empty((0, self.weights["U"].shape[1]))
         s = np.concatenate([none, *over_chunks(self._scores, sentences, size=1 << 14)])
@@ -76,12 +76,12 @@ class Tagger(Model):
         """A tag for each word of sentences that are already split."""
         if any(isinstance(words, str) for words in sentences):
             raise InputError("tag() takes lists of words; predict() takes raw text")
-        log_p, lengths = self._log_p(sentences)
+        log_p, lengths = self.log_p(sentences)
         return self._names(self._decode(log_p, lengths), lengths)
 
     def predict_proba(self, texts: str | Iterable[str]) -> list[Array]:
         """For each text (words, tags), with the columns in the order of `labels`."""
-        log_p, lengths = self._log_p(self.features.split(as_texts(texts)))
+        log_p, lengths = self.log_p(self.features.split(as_texts(texts)))
         return np.split(np.exp(log_p), lengths.cumsum())[:-1]
 
     def predict_many(self, texts: list[str]) -> list[list[Entity]]:
@@ -109,7 +109,7 @@ class Tagger(Model):
     def score(self, examples: Examples) -> Scores:
         """Precision, recall and F1 count entities. Loss, accuracy and confusion count words."""
         true = self.targets(examples)
-        log_p, lengths = self._log_p(examples.texts)
+        log_p, lengths = self.log_p(examples.texts)
         tags = self._decode(log_p, lengths)
         entities = entity_scores(self._true_tags(examples), self._names(tags, lengths))
         by_word = class_scores(log_p, true, tags, self.labels)
@@ -117,7 +117,7 @@ class Tagger(Model):
 
     def tune(self, examples: Examples) -> None:
         """Set the penalty that gives the best F1 on validation data."""
-        log_p, lengths = self._log_p(examples.texts)
+        log_p, lengths = self.log_p(examples.texts)
         true = self._true_tags(examples)
 
         def f1(penalty: float) -> float:

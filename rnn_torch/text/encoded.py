@@ -1,6 +1,5 @@
 """Texts as numbers: every token's feature ids and scales, one text after another."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,25 +9,36 @@ Array = NDArray[Any]
 
 
 class Encoded(NamedTuple):
-    ids: Array  # (N, K)
-    scale: Array  # (N, K)
-    lengths: Array  # (texts,)
+    """A feature's scale in a text is the product of the feature's and the text's."""
 
-    @classmethod
-    def joined(cls, parts: Iterable["Encoded"]) -> "Encoded":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+    ids: Array  # (N, K)
+    lengths: Array  # (texts,)
+    feature_scale: Array  # (V,)
+    text_scale: Array  # (texts,)
 
     @property
     def starts(self) -> Array:
         return self.lengths.cumsum() - self.lengths
 
+    def scale(self) -> Array:
+        """(N, K)"""
+        by_text = self.text_scale.repeat(self.lengths * self.ids.shape[1])
+        return self.feature_scale.take(self.ids) * by_text.reshape(self.ids.shape)
+
+    def batch(self, rows: Any, starts: Any, steps: Any) -> tuple[Any, Any, Any]:
+        """(tokens, lengths, scale) of some texts. The fields may be tensors on a device."""
+        tokens = padded(self.ids, starts, steps)
+        scale = self.feature_scale.take(tokens)
+        scale *= self.text_scale[rows][:, None, None]
+        return tokens, self.lengths[rows], scale
+
 
 def padded(values: Any, starts: Any, steps: Any) -> Any:
-    """values[start + step] as (B, T, …), for arrays or tensors. The padding holds later words."""
+    """Integers values[start + step] as (B, T, …). The padding holds the words that follow."""
     places = starts[:, None] + steps
     if isinstance(values, np.ndarray):
-        return values.take(places, axis=0, mode="clip")
-    return values[places.clamp(max=len(values) - 1)]
+        return values.take(places, axis=0, mode="clip").astype(np.int64, copy=False)
+    return values[places.clamp(max=len(values) - 1)].long()
 
 
 def in_batches(rows: Array, lengths: Array, size: int, room: int) -> list[Array]:

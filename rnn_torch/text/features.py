@@ -20,7 +20,7 @@ MAX_TEXT_CHARACTERS = 20_000_000
 
 @dataclasses.dataclass
 class TextFeatures:
-    """Training and prediction both call `finish`, so they cannot scale a text differently."""
+    """Training and prediction both go through `scan` and `scaled`, so they cannot differ."""
 
     vocabulary: Vocabulary
     scale: Array  # (V,), and 0 for id 0
@@ -29,20 +29,22 @@ class TextFeatures:
     once: bool  # a feature counts only where it first appears in a text
     length_offset: float | None  # if set, a text of n tokens is scaled by 1 / √(n + offset)
 
-    def encode(self, texts: Sequence[str]) -> Encoded:
+    def scan(self, texts: Sequence[str]) -> tuple[Array, Array, tokenizer.Codes, Array]:
+        """The keys (N, K) and the lengths; then the spaced text and each key's stretch of it."""
         codes = tokenizer.spaced(texts, self.tokenizer)
-        keys, _, lengths = strings.find_features(codes, np.array(self.shapes))
-        ids = self.vocabulary.find(keys)
+        keys, spans, lengths = strings.find_features(codes, np.array(self.shapes))
         if self.once:
-            strings.drop_repeats(ids, lengths)
-        return self.finish(ids, lengths)
+            strings.drop_repeats(keys, lengths)
+        return keys, lengths, codes, spans
 
-    def finish(self, ids: Array, lengths: Array) -> Encoded:
-        scale = self.scale.take(ids)
-        if self.length_offset is not None:
-            factor = ((lengths + self.length_offset) ** -0.5).astype(scale.dtype)
-            scale *= factor.repeat(lengths * ids.shape[1]).reshape(ids.shape)
-        return Encoded(ids, scale, lengths)
+    def scaled(self, ids: Array, lengths: Array) -> Encoded:
+        offset = self.length_offset
+        factors = np.ones(len(lengths)) if offset is None else (lengths + offset) ** -0.5
+        return Encoded(ids, lengths, self.scale, factors.astype(np.float32))
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        keys, lengths, _, _ = self.scan(texts)
+        return self.scaled(self.vocabulary.find(keys), lengths)
 
 
 def check_length(texts: Sequence[str], where: Callable[[int], str]) -> None:

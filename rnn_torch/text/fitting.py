@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rnn_torch.kernels import counts, strings
+from rnn_torch.kernels import counts
 from rnn_torch.text import tokenizer
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Array, Encoded
@@ -19,12 +19,36 @@ def word_names(words: Sequence[str]) -> list[str]:
     return [as_name(tokenizer.normalize(word).replace("\n", " ")) for word in words]
 
 
-def _commonest(frequency: Array, most: int) -> Array:
-    """Up to `most` ids, commonest first. The cut falls between counts, so it favours no class."""
-    frequency[0] = 0
-    reaching = np.bincount(frequency)[::-1].cumsum()[::-1]  # features with at least each count
-    ids = np.flatnonzero(frequency >= max(1, int((reaching > most).sum())))
-    return ids[np.argsort(-frequency[ids], kind="stable")]
+def _least_count(histogram: Array, most: int) -> int:
+    """The lowest count that no more than `most` reach. A cut between counts favours no class."""
+    return max(1, int((histogram[::-1].cumsum() > most).sum()))
+
+
+def _numbered(
+    features: TextFeatures, texts: Sequence[str], most: int
+) -> tuple[Vocabulary, Array, Array]:
+    """(vocabulary, ids, lengths), with at least the `most` commonest features.
+
+    Most n-grams occur once, so a first pass finds the rare ones in a small sketch of counts.
+    """
+    characters = sum(map(len, texts))
+    sketch, parts = np.zeros(1 << (characters // 2 + 1024).bit_length(), np.uint8), []
+    for keys, lengths, _, _ in over_chunks(features.scan, texts):
+        counts.tally(sketch, keys.ravel())
+        parts.append(lengths)
+    lengths = np.concatenate(parts)
+    least = min(_least_count(counts.occurrences(sketch, 256), most * 3 // 2), 255)
+
+    def common(chunk: Sequence[str]) -> tuple[Array, ...]:
+        keys, _, codes, spans = features.scan(chunk)
+        counts.drop_rare(keys.ravel(), sketch, least)
+        return keys, codes, spans
+
+    seen, ids, end = Vocabulary(), np.empty((lengths.sum(), len(features.shapes)), np.int32), 0
+    for keys, codes, spans in over_chunks(common, texts):
+        ids[end : end + len(keys)] = seen.add(keys, codes, spans)
+        end += len(keys)
+    return seen, ids, lengths
 
 
 def _with_names(vocabulary: Vocabulary, names: Sequence[str]) -> Vocabulary:
@@ -41,38 +65,29 @@ def fit_text_features(
     known: Sequence[str] = (),
 ) -> tuple[TextFeatures, Encoded]:
     """The features and the encoded texts. The `most` commonest are kept, and all `known` names."""
+    features = TextFeatures(Vocabulary(), np.zeros(1), tokenizer_name, shapes, weighted, None)
+    if most:
+        seen, ids, lengths = _numbered(features, texts, most)
+        frequency = counts.occurrences(ids.ravel(), seen.size)
+        chosen = 1 + np.flatnonzero(frequency[1:] >= _least_count(np.bincount(frequency[1:]), most))
+        chosen = chosen[np.argsort(-frequency[chosen], kind="stable")]  # common rows side by side
+        features.vocabulary = _with_names(seen.subset(chosen), known)
+        new_ids = np.r_[0, features.vocabulary.find(seen.keys())].astype(np.int32)
+        counts.renumber(ids.ravel(), new_ids)
+    else:
+        features.vocabulary = _with_names(features.vocabulary, known)
+        parts = [part[:2] for part in over_chunks(features.encode, texts)]
+        ids, lengths = map(np.concatenate, zip(*parts, strict=True))
 
-    def scan(chunk: Sequence[str]) -> tuple[Array, ...]:
-        codes = tokenizer.spaced(chunk, tokenizer_name)
-        return codes, *strings.find_features(codes, np.array(shapes))
-
-    seen, parts, sizes = Vocabulary(), [], []
-    for codes, keys, spans, lengths in over_chunks(scan, texts):
-        parts.append(seen.add(keys, codes, spans))
-        sizes.append(lengths)
-        if weighted:
-            strings.drop_repeats(parts[-1], lengths)
-    ids, lengths = np.concatenate(parts), np.concatenate(sizes)
-    del parts
-
-    chosen = _commonest(counts.occurrences(ids.ravel(), seen.size), most)
-    vocabulary = _with_names(seen.subset(chosen), known)
-    renumbered = np.zeros(seen.size, np.int32)
-    renumbered[seen.find(vocabulary.keys())] = np.arange(1, vocabulary.size)
-    renumbered[0] = 0
-    ids = renumbered.take(ids)
-    del seen
-
-    scale = np.ones(vocabulary.size, np.float32)
+    features.scale = scale = np.ones(features.vocabulary.size, np.float32)
     scale[0] = 0
-    features = TextFeatures(vocabulary, scale, tokenizer_name, shapes, weighted, None)
     if weighted:
         features.length_offset = max(float(lengths.mean()), 1) / 10
-        scale[1:] = _telling(ids, lengths, classes, vocabulary.size)[1:]
-        sample = np.unique(np.linspace(0, len(texts) - 1, 1000).astype(int))
-        squares = np.square(features.encode([texts[i] for i in sample]).scale, dtype=float)
+        scale[1:] = _telling(ids, lengths, classes, len(scale))[1:]
+        sample = np.unique(np.linspace(0, len(texts) - 1, 500).astype(int))
+        squares = np.square(features.encode([texts[i] for i in sample]).scale(), dtype=float)
         scale /= np.sqrt(squares.sum() / len(sample)) or 1  # so that a text's bag has norm about 1
-    return features, features.finish(ids, lengths)
+    return features, features.scaled(ids, lengths)
 
 
 def _telling(ids: Array, lengths: Array, classes: Array, size: int) -> Array:
@@ -82,9 +97,11 @@ def _telling(ids: Array, lengths: Array, classes: Array, size: int) -> Array:
     mass = np.bincount(classes, lengths + 1)
     by_class = classes.argsort(kind="stable")
     spread = counts.class_spread(ids.ravel(), bounds, by_class, ends, mass / mass.mean(), size)
-    frequency = counts.occurrences(ids.ravel(), size)
-    spread[frequency == 0] = np.median(spread[frequency > 0]) if frequency.any() else 0
-    return np.sqrt(2 * spread + 0.02) * (1 + frequency / 100) ** -0.25  # type: ignore[no-any-return]
+    count, C = counts.occurrences(ids.ravel(), size).clip(min=1), len(mass)
+    # One sighting says nothing, though in a rare class it would look like strong evidence.
+    seen_once = np.log(2) * np.sqrt(C - 1) / C
+    spread = (spread * (count - 1) + seen_once) / count
+    return np.sqrt(2 * spread + 0.02) * (1 + count / 100) ** -0.25
 
 
 def fit_word_features(

@@ -1,4 +1,4 @@
-"""A tagger's input: each word in lower case, its shape and its affixes."""
+"""A tagger's input: each word in lower case and as written, its shape and its affixes."""
 
 import dataclasses
 import functools
@@ -14,7 +14,7 @@ from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Array, Encoded
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 
-KINDS = 6  # features a word
+KINDS = 8  # features a word
 _POSSESSIVE = re.compile(r"(?=['’][sS]\b)")
 
 
@@ -30,8 +30,8 @@ def feature_lines(word: str) -> str:
     lower = tokenizer.normalize(word)
     shape = "".join([sign for sign, _ in itertools.groupby(map(_sign, word))])  # McCoy: XxXx
     return (
-        f"{as_name(lower)}\nshape:{shape[:8]}\nfirst3:{lower[:3]}\n"
-        f"last2:{lower[-2:]}\nlast3:{lower[-3:]}\nlast4:{lower[-4:]}\n"
+        f"{as_name(lower)}\ncased:{word}\nshape:{shape[:8]}\ncapital:{word[:1].isupper()}\n"
+        f"first3:{lower[:3]}\nlast2:{lower[-2:]}\nlast3:{lower[-3:]}\nlast4:{lower[-4:]}\n"
     )
 
 
@@ -46,7 +46,8 @@ class WordFeatures:
         which = [distinct.setdefault(word, len(distinct)) for words in sentences for word in words]
         keys = strings.line_keys(tokenizer.to_codes("".join(map(feature_lines, distinct))))
         ids = self.vocabulary.find(keys).reshape(-1, KINDS).take(np.array(which, int), axis=0)
-        return Encoded(ids, self.scale.take(ids), np.array([*map(len, sentences)], np.int64))
+        lengths = np.array([*map(len, sentences)], np.int64)
+        return Encoded(ids, lengths, self.scale, np.ones(len(lengths), np.float32))
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         """Raw texts as words, each a stretch of its text. "Anna's" is two, as in CoNLL files."""

@@ -33,10 +33,15 @@ class Batcher:
     ) -> None:
         self.recipe, self.seed, self.place = recipe, seed, place
         self.lengths, self.starts = texts.lengths, texts.starts
-        self.ids, self.scale, self.labels = map(place, (texts.ids, texts.scale, labels))
+        self.texts, self.labels = Encoded(*map(place, texts)), place(labels)
         self.steps = place(np.arange(texts.lengths.max()))
         self.per_word = recipe.model == "window"
         self.usual_targets = recipe.batch_size * len(labels) / len(texts.lengths)
+        self.hidden = None  # each feature's chance of being treated as unknown
+        if recipe.dropout or recipe.hide_rare:
+            uses = np.bincount(texts.ids.ravel(), minlength=len(texts.feature_scale))
+            kept = (1 - recipe.dropout) * (uses / (uses + 1)) ** recipe.hide_rare
+            self.hidden = place((1 - kept).astype(np.float32))
 
     def plan(self, epoch: int) -> list[Array]:
         """Each batch's rows. It depends on the seed and the epoch alone, so a run can resume."""
@@ -52,25 +57,23 @@ class Batcher:
     def batches(self, epoch: int, plan: list[Array], share: slice) -> Iterator[Batch]:
         """This process's `share` of each batch."""
         rows, rng = np.concatenate(plan), np.random.default_rng([self.seed, 2, epoch])
-        starts, lengths, places = map(self.place, (self.starts[rows], self.lengths[rows], rows))
+        starts, order = self.place(self.starts[rows]), self.place(rows)
         longest = self.lengths[[batch[-1] for batch in plan]].tolist()
-        K, slack = self.ids.shape[1], 1 << 16
-        if self.recipe.dropout:  # each batch takes a random stretch of one long mask
+        K, slack = self.texts.ids.shape[1], 1 << 16
+        if self.hidden is not None:  # each batch takes a random stretch of one long draw
             most = K * max(len(batch) * T for batch, T in zip(plan, longest, strict=True))
-            kept = self.place((rng.random(most + slack) >= self.recipe.dropout).astype(np.float32))
+            draws = self.place(rng.random(most + slack, np.float32))
 
         end = 0
         for batch, T in zip(plan, longest, strict=True):
             whole, end = slice(end, end + len(batch)), end + len(batch)
-            mine, steps = starts[whole][share], self.steps[:T]
-            scale = padded(self.scale, mine, steps)
-            if self.recipe.dropout:
-                stretch = kept[int(rng.integers(slack)) :][: len(batch) * T * K]
-                scale *= stretch.reshape(len(batch), T, K)[share]
+            mine, firsts, steps = order[whole][share], starts[whole][share], self.steps[:T]
+            tokens, lengths, scale = self.texts.batch(mine, firsts, steps)
+            if self.hidden is not None:
+                stretch = draws[int(rng.integers(slack)) :][: len(batch) * T * K]
+                scale *= stretch.reshape(len(batch), T, K)[share] >= self.hidden.take(tokens)
             if self.per_word:
-                labels, targets = padded(self.labels, mine, steps), int(self.lengths[batch].sum())
+                labels, targets = padded(self.labels, firsts, steps), int(self.lengths[batch].sum())
             else:
-                labels, targets = self.labels[places[whole][share]], len(batch)
-            yield Batch(
-                padded(self.ids, mine, steps), lengths[whole][share], labels, scale, targets
-            )
+                labels, targets = self.labels[mine], len(batch)
+            yield Batch(tokens, lengths, labels, scale, targets)

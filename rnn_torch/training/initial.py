@@ -10,7 +10,7 @@ from rnn_torch.text.encoded import Array
 from rnn_torch.training.recipes import Recipe
 
 READOUT = 10.0  # the norm of W_hy's columns: long units can stay small, where tanh is linear
-TAGGER_WIDTH = 32
+TAGGER_WIDTH = 64
 
 
 class Start(NamedTuple):
@@ -85,7 +85,10 @@ def _per_text(recipe: Recipe) -> int:
 
 
 def _softmax(recipe: Recipe, facts: Facts) -> Start:
-    weights = {"W": np.zeros((facts.features, len(facts.shares))), "b": np.log(facts.shares)}
+    weights = {
+        "W": np.zeros((facts.features, len(facts.shares)), np.float32),
+        "b": np.log(facts.shares),
+    }
     rates = {"W": np.array(_per_text(recipe)), "b": np.array(min(recipe.batch_size / 64, 0.5))}
     return Start(weights, rates, {"W": 3, "b": 0.1})
 
@@ -97,12 +100,12 @@ def _memory(recipe: Recipe, facts: Facts, width: int, rng: np.random.Generator) 
 
     table = np.zeros((facts.features, width), np.float32)
     table[:, short] = _noise(rng, (facts.features, width // 2), 0.3 * n**0.5)
-    table_rate = np.where(np.arange(width) % 2, n, _per_text(recipe) / READOUT**2)
+    table_rate = np.where(np.arange(width) % 2, n / 10, _per_text(recipe) / READOUT**2)
 
     W_hh, W_hh_rate = np.zeros((H, H)), np.zeros((H, H))
-    W_hh[long, long] = np.diag(1 - 0.5 * np.linspace(0, 1, H - H // 2) ** 2 / n)
+    W_hh[long, long] = np.diag(1 - min(0.002, 0.5 / n) * np.linspace(0, 1, H - H // 2) ** 2)
     W_hh[short, short] = 0.5 * _orthogonal(rng, H // 2, H // 2)
-    W_hh_rate[short, long], W_hh_rate[short, short] = 2 / READOUT**2 / n, 0.1
+    W_hh_rate[short, long], W_hh_rate[short, short] = 4 / READOUT**2 / n, 0.1
 
     W_hy = np.zeros((H, len(facts.shares)))
     fed = W_hy[: width or H][long]
@@ -110,11 +113,8 @@ def _memory(recipe: Recipe, facts: Facts, width: int, rng: np.random.Generator) 
 
     output = _softmax(recipe, facts._replace(features=0))
     weights = {"W_xh": table, "W_hh": W_hh, "b_h": np.zeros(H), "W_hy": W_hy}
-    rates = {
-        "W_xh": table_rate,
-        "W_hh": W_hh_rate,
-        "W_hy": np.arange(H)[:, None] % 2 * -0.05 + 0.05,
-    }
+    rates = {"W_xh": table_rate, "W_hh": W_hh_rate, "W_hy": np.zeros((H, 1))}
+    rates["W_hy"][long] = 0.05
     sizes = {"W_xh": 0.1, "W_hh": 1e-3 / n, "W_hy": 0.1, "b_y": 0.1}
     return Start(weights | {"b_y": output.weights["b"]}, rates | {"b_y": output.rates["b"]}, sizes)
 
@@ -150,17 +150,14 @@ def _embed(
     if recipe.weighted:  # only long units read the vectors; a dense input needs a far smaller step
         square = np.square(given[given.any(axis=1)][:10_000]).sum(axis=1).mean() if D else 1
         rates["W_xh"] = np.zeros_like(weights["W_xh"])
-        rates["W_xh"][:D, ::2], rates["W_xh"][D:, ::2] = VECTOR_RATE / square, 1e-5
+        rates["W_xh"][:D, ::2], rates["W_xh"][D:, ::2] = 0.1 / square, 1e-5
         sizes["W_xh"] = 1e-3
-
-
-VECTOR_RATE = 0.03
 
 
 def _window(
     recipe: Recipe, options: Options, facts: Facts, width: int, rng: np.random.Generator
 ) -> Start:
-    embedding = _noise(rng, (facts.features, width), 0.1)
+    embedding = _noise(rng, (facts.features, width), 0.02)
     if facts.pretrained is not None:
         embedding = np.hstack([facts.pretrained, embedding])
     inputs, H = (2 * options.radius + 1) * embedding.shape[1], recipe.hidden_size
@@ -170,5 +167,5 @@ def _window(
         "b": np.zeros(H),
         "U": _noise(rng, (H, 1 if options.entity else len(facts.shares)), H**-0.5),
     }
-    rates = dict.fromkeys(weights, np.array(1)) | {"embedding": np.array(10)}
+    rates = dict.fromkeys(weights, np.array(1)) | {"embedding": np.array(5)}
     return Start(weights, rates, dict.fromkeys(weights, 0.3) | {"embedding": 1})

@@ -134,7 +134,7 @@ def _ready_names(vocabulary: Any) -> list[str]:
     if vocabulary is None:
         return []
     if is_path(vocabulary):
-        vocabulary = files.decode(files.read_bytes(vocabulary), "utf-8", str(vocabulary)).split()
+        vocabulary = files.read_text(vocabulary).split()
     listed = getattr(vocabulary, "itos", vocabulary)
     tokens = list(listed) if isinstance(listed, Iterable) else []
     if not tokens or not all(isinstance(token, str) for token in tokens):

@@ -8,7 +8,6 @@ from rnn_torch.text.features import NGRAMS, NGRAMS_AND_PREFIXES, WORDS, Shapes
 
 SMALL = 2_000_000  # characters; below this a fit is so quick that several can be tried
 SHORT = 500  # characters in a mean text; a free recurrence can learn texts up to about this long
-MANY_ROWS = 15_000
 TABLE_NUMBERS = 16_000_000  # in the word table: 64 MB
 
 
@@ -23,6 +22,7 @@ class Recipe:
     shapes: Shapes = WORDS
     weighted: bool = False  # features count once a text, scaled by how telling they are
     dropout: float = 0.0
+    hide_rare: bool = False  # a feature seen n times is hidden at 1 in n + 1 of its uses
     textbook: bool = False  # one constant rate, no clipping, no sorting by length
 
     def most_features(self, width: int) -> int:
@@ -50,7 +50,7 @@ def candidates(model: str, size: Size, options: Options) -> list[Recipe]:
         recipes = [Recipe("textbook", model, epochs=10, lr=0.01, batch_size=1, textbook=True)]
     else:
         bag = _bag(model, size, options)
-        firm = dataclasses.replace(bag, name="firm", lr=4 * bag.lr)
+        firm = dataclasses.replace(bag, name="firm", lr=3 * bag.lr)
         recipes = [bag, firm, _order(size)]
         if options.recipe:
             recipes = [recipe for recipe in recipes if recipe.name == options.recipe]
@@ -67,13 +67,14 @@ def worth_trying(size: Size, best_accuracy: float, majority: float) -> bool:
 
 
 def _bag(model: str, size: Size, options: Options) -> Recipe:
-    epochs = options.epochs or (3 if size.rows >= MANY_ROWS else 6)
+    epochs = options.epochs or (6 if size.small else 2)
+    distance = 8 if size.small and size.classes == 2 else 4  # however many epochs cover it
     return Recipe(
         "memory" if model == "elman" else "bag",
         model,
         epochs,
-        lr=min(4 / epochs, 2.5),  # the same distance in all, however many epochs cover it
-        batch_size=32 if size.rows < 4 * MANY_ROWS else 128,
+        lr=min(distance / epochs, 2.5),
+        batch_size=32 if size.small or size.characters > SHORT * size.rows else 128,
         hidden_size=min(32 * math.ceil(size.classes / 16), 256),
         shapes=NGRAMS_AND_PREFIXES if size.small else NGRAMS,
         weighted=True,
@@ -87,7 +88,9 @@ def _order(size: Size) -> Recipe:
 
 def _window(size: Size) -> Recipe:
     epochs = min(max(round(600_000 / size.characters), 6), 30)
-    return Recipe("window", "window", epochs, lr=0.5, batch_size=16, hidden_size=128, dropout=0.3)
+    return Recipe(
+        "window", "window", epochs, lr=0.5, batch_size=16, hidden_size=128, hide_rare=True
+    )
 
 
 _ADAPTIVE_LR = {"adagrad": 0.1, "adam": 0.01}

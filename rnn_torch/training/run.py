@@ -94,7 +94,7 @@ class Run:
             valid = {f"valid_{name}": scores[name] for name in ("loss", "accuracy", "f1")}
             progress.histories[-1].append({"epoch": epoch + 1, "loss": loss, **valid})
             if self._is_best(scores):
-                model.weights = {name: value.copy() for name, value in model.weights.items()}
+                model.weights = self._copied(model.weights)
                 self.best, progress.best_scores = model, scores
                 progress.best_stage, progress.best_epoch = progress.stage, epoch + 1
                 if self.checkpoint:
@@ -107,20 +107,40 @@ class Run:
                 f"{time.perf_counter() - began:.1f} s"
             )
 
+    def _copied(self, weights: Weights) -> Weights:
+        """Into the earlier best's arrays if they fit: fresh memory is slow to get."""
+        if self.progress.best_stage != self.progress.stage or not self.best.weights:
+            return {name: value.copy() for name, value in weights.items()}
+        for name, value in weights.items():
+            self.best.weights[name][...] = value
+        return self.best.weights
+
     def _is_best(self, scores: Scores) -> bool:
         """By F1 for a tagger, and by loss for a classifier: it is less noisy than accuracy."""
         best = self.progress.best_scores
         if not best or self.job.valid.tagged:
             return not best or scores["f1"] >= best["f1"]
-        # A later recipe must win by more than the luck of a small validation set.
-        margin = 0.3 / math.sqrt(scores["n"]) * (self.progress.stage != self.progress.best_stage)
-        return bool(scores["loss"] < best["loss"] - margin * math.sqrt(best["loss"]))
+        another_recipe = self.progress.stage != self.progress.best_stage
+        return bool(scores["loss"] < best["loss"] - another_recipe * self._luck())
+
+    def _luck(self) -> float:
+        """A difference in loss that a validation set of this size could show by chance."""
+        best = self.progress.best_scores
+        return 0.3 * math.sqrt(best["loss"] / best["n"])
+
+    def _refit_epochs(self) -> int:
+        """Up to the last epoch that validation cannot tell from the best: its rate is the lowest."""
+        progress = self.progress
+        limit = progress.best_scores["loss"] + self._luck() * (not self.job.valid.tagged)
+        history = progress.histories[progress.best_stage]
+        close = [epoch["epoch"] for epoch in history if epoch["valid_loss"] < limit]
+        return int(max([progress.best_epoch, *close]))
 
     def _refit(self, recipe: recipes.Recipe) -> Model:
-        """The same recipe up to its best epoch, with the held-out rows put back."""
+        """The same recipe, with the held-out rows put back."""
         self.job.say(f"Refitting on all {len(self.job.everything):,}.")
         trainer = Trainer(self.job, recipe, self.job.everything, self.saved)
-        for epoch in range(self.progress.epoch, self.progress.best_epoch):
+        for epoch in range(self.progress.epoch, self._refit_epochs()):
             trainer.epoch(epoch)
             self._finished(trainer, epoch)
         changes: dict[str, Any] = {"weights": trainer.model().weights, "features": trainer.features}

@@ -85,7 +85,7 @@ class TorchBackend:
         """The loss stays on the device: reading it would make the host wait at every step."""
         tokens, lengths, labels, scale = map(torch.as_tensor, batch[:4])
         with torch.enable_grad():
-            logits = self.net.logits(tokens.long(), lengths, scale)
+            logits = self.net.logits(tokens, lengths, scale)
             loss = summed_loss(logits, labels, lengths) / max(batch.targets, 1)
         grads = torch.autograd.grad(loss, list(self.learned.values()))
         loss, *totals = self.group.summed([loss.detach(), *grads])

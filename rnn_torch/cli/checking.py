@@ -1,0 +1,69 @@
+"""`rnn-torch check`."""
+
+import os
+import sys
+from typing import Any
+
+from rnn_torch.errors import InputError
+from rnn_torch.teaching import check
+from rnn_torch.teaching.measure import TOLERANCE, errors
+from rnn_torch.terminal import printable
+
+
+def run(file: str | None, template: bool) -> bool:
+    """Prints the findings, and returns whether everything matched."""
+    if template:
+        if file is not None:
+            raise InputError(f"--template prints a file; to keep it, add > {file}")
+        print(check.TEMPLATE, end="")
+        return True
+    if file is None:
+        return _parity_table()
+    try:
+        check.check_backward(_function_in(file))
+    except AssertionError as failure:
+        print(*map(printable, str(failure).split("\n")), sep="\n")
+        return False
+    print(f"The loss and all five gradients match on {len(check.cases())} texts.")
+    return True
+
+
+def _function_in(file: str) -> Any:
+    if not os.path.isfile(file):
+        raise InputError(f"{file}: no such file; `rnn-torch check --template` prints a starter")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as `python FILE` would
+    module = sys.modules["your_backward"] = type(sys)("your_backward")
+    module.__file__ = file
+    try:
+        with open(file, "rb") as source:
+            exec(compile(source.read(), file, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{file} does not run: {check.described(error)}") from None
+    if not callable(getattr(module, "loss_and_grads", None)):
+        raise InputError(f"{file} must define loss_and_grads(weights, tokens, label)")
+    return module.loss_and_grads
+
+
+def _parity_table() -> bool:
+    from rnn_torch.cli.display import table
+    from rnn_torch.teaching.parity import random_case, results
+
+    lengths, all_match = [5, 0, 12, 1, 3], True
+    print("Relative error against plain autograd, with shared weights.")
+    for title, model, embedding in [
+        ("elman, one-hot", "elman", None),
+        ("elman, embedded", "elman", 5),
+        ("softmax", "softmax", None),
+        ("window", "window", 5),
+    ]:
+        rows = []
+        # The kernels run in float32, as in training, so that none is compiled just for this table.
+        for impl, dtype in ("manual", "float64"), ("fused", "float32"):
+            case = random_case(model, 0, lengths, embedding=embedding, features=2, dtype=dtype)
+            sizes = errors(results(case, impl), results(case, "autograd"))
+            matches = max(sizes.values()) <= TOLERANCE[dtype]
+            all_match &= matches
+            verdict = f"{'ok' if matches else 'FAILED'} (≤ {TOLERANCE[dtype]:g})"
+            rows.append([f"{impl} {dtype}", *(f"{e:.0e}" for e in sizes.values()), verdict])
+        print("", *table([[title, *sizes, ""], *rows]), sep="\n")
+    return all_match

@@ -1,0 +1,1 @@
+"""For learners: checking a backward pass, and looking inside a model."""

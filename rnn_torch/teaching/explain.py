@@ -1,0 +1,110 @@
+"""One text's way through a classifier, word by word."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manual import elman
+from manual.losses import cross_entropy, log_softmax
+from manual.words import Array, Weights, lookup, real_words
+from rnn_torch.errors import InputError
+from rnn_torch.prediction.classifier import Classifier, Prediction
+from rnn_torch.prediction.model import Model
+from rnn_torch.teaching import page
+from rnn_torch.text.tokenizer import tokenize
+
+MAX_WORDS = 100_000
+STRIP = 1000  # words in one image of the heat map; browsers refuse very wide ones
+
+
+class Explanation(NamedTuple):
+    words: list[str]
+    labels: list[str]
+    prediction: Prediction
+    running: Array  # (n, C): the probabilities after each word
+    influence: Array  # (n,): each word's part in the log-odds of the label against its runner-up
+    states: Array | None = None  # (n, H)
+    gradient_norms: Array | None = None  # (n,): ‖dL/dh[t]‖, with the predicted label as the truth
+
+
+def state_gradients(weights: Weights, h: Array, dy: Array) -> tuple[Array, Array]:
+    """dh (n, H) and dz (n, H) of one text with the states h (n + 1, 1, H), given dy (C,)."""
+    dh = np.zeros_like(h)
+    dh[-1] = dy @ weights["W_hy"].T
+    dz = elman.through_time(weights["W_hh"], h, dh)
+    return dh[1:, 0], dz[:, 0]
+
+
+def explain(model: Model, text: str) -> Explanation:
+    if not isinstance(model, Classifier):
+        raise InputError("explain takes a classifier; `predict` shows a tagger's entities")
+    prediction, words = model.predict(text), tokenize(text, model.features.tokenizer)
+    if not 0 < len(words) <= MAX_WORDS:
+        raise InputError(f"the text must have from 1 to {MAX_WORDS:,} words, not {len(words):,}")
+    tokens, lengths, scale = model.encode(text)
+    # Only this text's rows of the table, so that all can be in float64.
+    rows, tokens = np.unique(tokens, return_inverse=True)
+    table = next(name for name in ("embedding", "W_xh", "W") if name in model.weights)
+    weights = {k: (w[rows] if k == table else w).astype(float) for k, w in model.weights.items()}
+
+    second, first = model.predict_proba(text)[0].argsort(kind="stable")[-2:]
+    if model.labels[first] != prediction.label:  # a tie
+        first, second = model.labels.index(prediction.label), first
+    contrast = np.zeros(len(model.labels))
+    contrast[[first, second]] = 1, -1
+    x = lookup(weights[table], real_words(weights[table], tokens, lengths, scale))[0]
+    if model.kind == "softmax":
+        running = np.exp(log_softmax(x.cumsum(axis=0) + weights["b"]))
+        return Explanation(words, model.labels, prediction, running, x @ contrast)
+
+    y, (_, _, h) = elman.forward(weights, tokens, lengths, scale)
+    running = np.exp(log_softmax(h[1:, 0] @ weights["W_hy"] + weights["b_y"]))
+    z = x @ weights["W_xh"] if table == "embedding" else x
+    influence = (state_gradients(weights, h, contrast)[1] * z).sum(axis=1)  # gradient times input
+    dh = state_gradients(weights, h, cross_entropy(y, [first])[1][0])[0]
+    norms = np.linalg.norm(dh, axis=1)
+    return Explanation(words, model.labels, prediction, running, influence, h[1:, 0], norms)
+
+
+def explanation_page(explained: Explanation) -> str:
+    words, labels, (label, probability), running, influence, states, norms = explained
+    so_far, strongest = running[:, labels.index(label)], np.abs(influence).max() or 1
+    marked = " ".join(
+        f'<span {page.tint(pull / strongest)} title="word {t + 1}: influence {pull:+.3f}, '
+        f'p {so_far[t]:.3f}">{page.text(word)}</span>'
+        for t, (word, pull) in enumerate(zip(words, influence.tolist(), strict=True))
+    )
+    sections = [
+        page.section(
+            "Each word's influence",
+            f"Blue speaks for “{label}”, orange against it. Point at a word for its numbers.",
+            f'<div class="words">{marked}</div>',
+        ),
+        page.section(
+            "The prediction after each word",
+            f"The probability of “{label}”, read from the state at that word.",
+            page.chart({"probability": so_far.tolist()}, "word", 900),
+        ),
+    ]
+    if states is not None and norms is not None:
+        shades = (states / np.abs(states).max(axis=0).clip(min=1e-30)).T
+        cell = 18, max(1, min(12, 256 // len(shades)))
+        strips = [
+            f"<div>{page.heat_map(shades[:, t : t + STRIP], cell)}"
+            + "".join(f"<span>{page.text(word)}</span>" for word in words[t : t + STRIP])
+            + "</div>"
+            for t in range(0, len(words), STRIP)
+        ]
+        sections += [
+            page.section(
+                "Hidden states",
+                "A row is a unit, scaled by its own largest value. Blue is positive, orange negative.",
+                f'<div class="states">{"".join(strips)}</div>',
+            ),
+            page.section(
+                "The gradient along the text",
+                "How much of the loss's gradient reaches each state, on a log scale.",
+                page.chart({"‖dL/dh[t]‖": norms.tolist()}, "word", 900, log=True),
+            ),
+        ]
+    return page.page(f"{label} ({probability:.1%})", *sections)

@@ -1,0 +1,66 @@
+"""One text's backward pass with the usual mistakes as switches.
+
+`compare/` feeds these to the parity check to show that it catches them, and `rnn-torch check`
+holds a student's numbers against them to name the mistake.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from manual import elman
+from manual.losses import cross_entropy
+from manual.words import Array, Weights
+
+FAULTS = {
+    "transpose": "a missing transpose: dh[t-1] is dz @ W_hh.T, not dz @ W_hh (equation 11)",
+    "outer": "a misplaced transpose: dW_hh adds outer(h[t-1], dz), in that order (equation 10)",
+    "slope": "a missing 1 - h²: dz is dh[t] * (1 - h[t]**2), the slope of tanh (equation 9)",
+    "slope_twice": "tanh applied twice: h[t] is already tanh(z), so the slope is 1 - h[t]**2 (equation 9)",
+    "slope_state": "the slope of the wrong step: dz uses h[t], not h[t-1] (equation 9)",
+    "state": "h[t] for h[t-1]: dW_hh pairs dz with the state before the step (equation 10)",
+    "wrap": "h[-1] read as the last state: before the first word the state is 0 (equation 10)",
+    "assign_W_hh": "= for +=: dW_hh is a sum over all the steps (equation 10)",
+    "assign_b_h": "= for +=: db_h is a sum over all the steps (equation 10)",
+    "no_time": "nothing passed back through time: after each step, dh = dz @ W_hh.T (equation 11)",
+    "same_dh": "nothing passed back through time: dh stays as it was at the last step (equation 11)",
+    "repeat": "a repeated word counted once (= for +=): each use adds its dz to the word's row of "
+    "dW_xh (equation 12)",
+    "repeat_last": "a repeated word counted once: dW_xh[tokens] += dz keeps one use of each word, "
+    "so loop or use np.add.at (equation 12)",
+    "sign": "a flipped sign: dy is p - onehot(label), not the reverse (equation 6)",
+}
+
+
+def loss_and_grads(
+    weights: Weights, tokens: Array, label: int, faults: Collection[str] = ()
+) -> tuple[float, Weights]:
+    """The one-hot model's loss and gradients on one text. With no faults they are right."""
+    if unknown := set(faults) - FAULTS.keys():
+        raise ValueError(f"unknown faults: {sorted(unknown)}")
+    y, saved = elman.forward(weights, tokens[None], [len(tokens)])
+    loss, (dy,) = cross_entropy(y, [label])
+    h, W_hh = saved.h[:, 0], weights["W_hh"]  # h[t + 1] is the state after word t
+    dy = -dy if "sign" in faults else dy
+
+    grads = {name: np.zeros_like(value) for name, value in weights.items()}
+    grads["W_hy"], grads["b_y"] = np.outer(h[-1], dy), dy
+    dh = dy @ weights["W_hy"].T
+    for t in reversed(range(len(tokens))):
+        now = h[t] if "slope_state" in faults else h[t + 1]
+        now = np.tanh(now) if "slope_twice" in faults else now
+        dz = dh if "slope" in faults else dh * (1 - now**2)
+
+        before = h[t + 1] if "state" in faults else h[-1] if "wrap" in faults and t == 0 else h[t]
+        outer = np.outer(dz, before) if "outer" in faults else np.outer(before, dz)
+        grads["W_hh"] = outer + (0 if "assign_W_hh" in faults else grads["W_hh"])
+        grads["b_h"] = dz + (0 if "assign_b_h" in faults else grads["b_h"])
+        row = grads["W_xh"][tokens[t]]
+        if not ("repeat_last" in faults and tokens[t] in tokens[t + 1 :]):
+            row[:] = dz + (0 if "repeat" in faults else row)
+
+        if "no_time" in faults:
+            break
+        if "same_dh" not in faults:
+            dh = dz @ (W_hh if "transpose" in faults else W_hh.T)
+    return loss, grads

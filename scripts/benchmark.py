@@ -1,0 +1,46 @@
+"""Speed, memory and accuracy beside the peers. Run nothing else meanwhile.
+
+python scripts/benchmark.py [SUITE ...] [--data FOLDER] [--chart FILE.svg] [--device cuda]
+"""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from benchmarks import timing
+
+SUITES = {
+    "layer": "ElmanRNN against nn.RNN, JAX and ONNX Runtime",
+    "shapes": "ElmanRNN against nn.RNN in time and peak memory, on extreme and odd shapes",
+    "step": "a whole training step on reviews' lengths, against nn.Embedding and nn.RNN",
+    "process": "whole processes on IMDB, against tf-idf and fastText (needs --data)",
+    "scale": "ten times IMDB, a million rows, and two processes (needs --data)",
+    "accuracy": "test scores with default settings, mean of three seeds (needs --data)",
+    "tagger": "the window tagger against plain PyTorch and CRFsuite (needs --data)",
+    "devices": "a whole default run on --device against this machine's CPU",
+}
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:9} {purpose}" for name, purpose in SUITES.items())
+    parser = argparse.ArgumentParser(
+        description=f"{__doc__}\nsuites:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: layer step process")
+    parser.add_argument("--data", type=Path, help="data sets, laid out as docs/speed.md says")
+    parser.add_argument("--chart", type=Path, help="where the layer suite draws its chart")
+    parser.add_argument("--device", default="cpu", help="for the step and devices suites")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - SUITES.keys():
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    print(timing.machine(arguments.device))
+    for name in arguments.suites or ["layer", "step", "process"]:
+        print(f"\n## {name}: {SUITES[name]}\n")
+        if "--data" in SUITES[name] and arguments.data is None:
+            print("Skipped: no --data.")
+        else:
+            importlib.import_module(f"benchmarks.{name}").run(arguments)
+
+
+if __name__ == "__main__":
+    main()

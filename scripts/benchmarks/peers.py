@@ -1,0 +1,69 @@
+"""A peer's whole job, raw files to test score, as a process of its own.
+
+python peers.py tfidf|fasttext TRAIN.tsv TEST.tsv prints one JSON object.
+"""
+
+import gzip
+import json
+import os
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+Table = tuple[list[str], list[str]]
+_TOKEN = re.compile(r"[\w']+|[^\w\s]")
+
+
+def read(path: str) -> Table:
+    """The labels and texts of a TSV with a header, the label first and no quoting."""
+    data = Path(path).read_bytes()
+    lines = (gzip.decompress(data) if path.endswith(".gz") else data).decode().split("\n")[1:-1]
+    labels, texts = zip(*(line.split("\t", 1) for line in lines), strict=True)
+    return list(labels), list(texts)
+
+
+def tfidf(train: Table, texts: list[str]) -> tuple[list[str], float]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    pipeline = make_pipeline(features, LogisticRegression(C=10, max_iter=1000))
+    pipeline.fit(train[1], train[0])
+    began = time.perf_counter()
+    return list(pipeline.predict(texts)), time.perf_counter() - began
+
+
+def fasttext(train: Table, texts: list[str]) -> tuple[list[str], float]:
+    import random
+
+    import fasttext
+
+    def tokens(text: str) -> str:
+        return " ".join(_TOKEN.findall(text.lower().replace("<br />", " ")))
+
+    lines = [f"__label__{label} {tokens(text)}\n" for label, text in zip(*train, strict=True)]
+    random.Random(0).shuffle(lines)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "train").write_text("".join(lines), "utf-8")
+        model = fasttext.train_supervised(
+            f"{folder}/train",
+            wordNgrams=2,
+            lr=0.5,
+            epoch=10,
+            dim=10,
+            thread=os.cpu_count(),
+            verbose=0,
+        )
+    began = time.perf_counter()
+    found = model.predict([tokens(text) for text in texts])[0]
+    return [labels[0].removeprefix("__label__") for labels in found], time.perf_counter() - began
+
+
+if __name__ == "__main__":
+    true, texts = read(sys.argv[3])
+    found, seconds = {"tfidf": tfidf, "fasttext": fasttext}[sys.argv[1]](read(sys.argv[2]), texts)
+    accuracy = sum(a == b for a, b in zip(true, found, strict=True)) / len(true)
+    print(json.dumps({"test": {"accuracy": accuracy}, "predict_seconds": seconds}))

@@ -1,0 +1,110 @@
+"""The window tagger's training step against plain PyTorch, and its tagging against CRFsuite."""
+
+import argparse
+import tempfile
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+import rnn_torch
+from benchmarks.step import torch_epoch
+from benchmarks.timing import Work, by_threads, data_file, header, installed, race, row
+from rnn_torch.data.examples import Examples
+from rnn_torch.data.reader import read
+from rnn_torch.options import Reading
+from rnn_torch.prediction.metrics import entity_scores
+from rnn_torch.teaching.measure import assert_close
+from rnn_torch.text.word_features import feature_lines
+from rnn_torch.training.torch_backend import module
+
+
+class Plain(nn.Module):
+    """The same network, from nn.Embedding and nn.Linear."""
+
+    def __init__(self, weights: dict[str, Any]) -> None:
+        super().__init__()
+        embedding, W, b, U = (torch.tensor(weights[name]) for name in ("embedding", "W", "b", "U"))
+        self.embedding = nn.Embedding.from_pretrained(embedding, False, padding_idx=0, sparse=True)
+        self.hidden, self.output = nn.Linear(*W.shape), nn.Linear(*U.shape, bias=False)
+        self.embedding.weight.data[0] = 0
+        self.hidden.load_state_dict({"weight": W.T, "bias": b})
+        self.output.load_state_dict({"weight": U.T})
+
+    def forward(self, tokens: Tensor, lengths: Tensor, scale: Tensor) -> Tensor:
+        padded = F.pad(
+            self.embedding(tokens).sum(dim=2), (0, 0, 2, 2)
+        )  # unknowns and padding are id 0
+        x = torch.cat([padded[:, i : i + tokens.shape[1]] for i in range(5)], dim=2)
+        return self.output(self.hidden(x).relu())
+
+
+def _loss(net: nn.Module, tokens: Tensor, lengths: Tensor, scale: Tensor, tags: Tensor) -> Tensor:
+    return F.cross_entropy(net(tokens, lengths, scale).flatten(0, 1), tags.flatten())
+
+
+def _training(model: Any, train: Examples, size: int) -> dict[str, float]:
+    order, batches = np.argsort([len(words) for words in train.texts]), []
+    for start in range(0, len(order), size):
+        part = train.take(order[start : start + size])
+        tokens, lengths, scale = map(torch.from_numpy, model.encode(part.texts))
+        tags = torch.full(tokens.shape[:2], -100)
+        tags[torch.arange(tags.shape[1]) < lengths[:, None]] = torch.from_numpy(model.targets(part))
+        batches.append((tokens, lengths, scale, tags))
+    weights = {name: value.copy() for name, value in model.weights.items()}
+    nets = {"ours": module("window", weights, "relu", sparse=True), "peer": Plain(weights)}
+    ours, peer = ({"loss": _loss(net, *batches[-1]).item()} for net in nets.values())
+    assert_close(ours, peer, 1e-4)
+    return race({name: by_threads(torch_epoch(net, _loss, batches)) for name, net in nets.items()})
+
+
+def _crf(train: Examples, test: Examples, path: str) -> Work:
+    """Words and shapes in a window of five, and the word's affixes."""
+    import pycrfsuite
+
+    def features(words: list[str]) -> list[list[str]]:
+        own = [feature_lines(word).split("\n") for word in words]
+        near = [range(max(i - 2, 0), min(i + 3, len(own))) for i in range(len(own))]
+        return [
+            [f"{j - i}{own[j][k]}" for j in near[i] for k in (0, 2)] + own[i][4:8]
+            for i in range(len(own))
+        ]
+
+    trainer = pycrfsuite.Trainer(params={"c1": 0.1, "c2": 0.1, "max_iterations": 60}, verbose=False)
+    for words, tags in zip(train.texts, train.labels, strict=True):
+        trainer.append(features(words), tags)
+    trainer.train(path)
+    tagger = pycrfsuite.Tagger()
+    tagger.open(path)
+    return lambda: [tagger.tag(features(words)) for words in test.texts]
+
+
+def run(arguments: argparse.Namespace) -> None:
+    train, test = (
+        read(data_file(arguments.data, "wikigold", p), Reading()) for p in ("train", "test")
+    )
+    model = rnn_torch.train(train, quiet=True)
+    header("WikiGold", "k words/s", "the peer's", "×")
+
+    def report(name: str, examples: Examples, times: dict[str, float]) -> None:
+        words = sum(map(len, examples.texts))
+        speeds = [f"{words / times[who] / 1e3:,.0f}" for who in ("ours", "peer")]
+        row(name, *speeds, f"{times['peer'] / times['ours']:.1f}")
+
+    for size in 16, 64:
+        report(
+            f"training step, {size} sentences, against plain PyTorch",
+            train,
+            _training(model, train, size),
+        )
+    if installed("pycrfsuite"):
+        with tempfile.TemporaryDirectory() as folder:
+            taggers = {
+                "ours": lambda: model.tag(test.texts),
+                "peer": _crf(train, test, f"{folder}/crf"),
+            }
+            f1 = [f"{entity_scores(test.labels, tag())['f1']:.1%}" for tag in taggers.values()]
+            times = race({name: [tag] for name, tag in taggers.items()})
+        report(f"tagging, against CRFsuite (F1 {f1[0]} and {f1[1]})", test, times)

@@ -1,0 +1,92 @@
+"""The kernels leave their host alone, and are safe in threads, forks and read-only installs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+
+import rnn_torch
+
+STEP = """
+import os, sys, torch
+from rnn_torch import ElmanClassifier, ElmanRNN
+rnn, net = ElmanRNN(64, 64), ElmanClassifier(50, 64)
+x, tokens = torch.ones(100, 32, 64), torch.arange(3200).view(32, 100) % 50
+def step(_=None):
+    loss = rnn(x)[0].sum() + net(tokens, [100] * 32).sum()
+    return float(sum(g.sum() for g in torch.autograd.grad(loss, [rnn.weight_hh_l0, net.W_xh])))
+"""
+
+
+def run(script, start=STEP, **how):
+    command = [sys.executable, "-c", start + textwrap.dedent(script)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200, **how)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_it_obeys_the_thread_count_and_changes_no_setting():
+    script = """
+        import numpy as np
+        torch.set_num_threads(1)
+        threads, state, numpy = len(os.listdir("/proc/self/task")), torch.get_rng_state(), np.geterr()
+        step()
+        assert len(os.listdir("/proc/self/task")) <= threads
+        torch.set_num_threads(3)
+        step()
+        assert torch.get_num_threads() == 3 and np.geterr() == numpy
+        assert torch.equal(state, torch.get_rng_state())
+        assert (torch.full((100_000,), 1e-30) * 1e-10).min() > 0  # denormals are not flushed
+        print(sorted({"polars", "pandas", "typer", "rich", "matplotlib", "pooch"} & {*sys.modules}))
+    """
+    assert run(script, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).stdout == "[]\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_forked_children_and_loader_workers_after_use_in_the_parent():
+    script = """
+        import multiprocessing
+        torch.set_num_threads(2)
+        expected = step()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            assert pool.map(step, range(2)) == [expected] * 2
+        loader = torch.utils.data.DataLoader(range(2), num_workers=2, collate_fn=step)
+        print([abs(found / expected - 1) < 1e-4 for found in loader], step() == expected)
+    """
+    assert run(script).stdout == "[True, True] True\n"
+
+
+def test_several_python_threads():
+    rnn, net = rnn_torch.ElmanRNN(40, 48), rnn_torch.ElmanClassifier(50, 48)
+    batches = [(torch.randn(n, 16, 40), torch.randint(50, (16, n))) for n in range(20, 100, 2)]
+
+    def step(batch):
+        loss = rnn(batch[0])[0].sin().sum() + net(batch[1], [len(batch[0])] * 16).sum()
+        return torch.cat(torch.autograd.grad(loss, [rnn.weight_hh_l0, net.W_xh]))
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(step, batches))
+    assert all(map(torch.equal, found, map(step, batches)))
+
+
+@pytest.mark.parametrize("cacheable", [True, False])
+def test_an_install_that_cannot_be_written_to(tmp_path, cacheable):
+    """Files stand where the cache folders would go, which stops even root."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(rnn_torch.__file__).parent, tmp_path / "rnn_torch", ignore=ignored)
+    (tmp_path / "rnn_torch/kernels/__pycache__").touch()
+    (tmp_path / "home").mkdir() if cacheable else (tmp_path / "home").touch()
+    environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    environment.pop("NUMBA_CACHE_DIR", None)
+    script = "import rnn_torch; print(rnn_torch.tokenize('Ab c'))"
+    first, second = (run(script, "", cwd=tmp_path, env=environment) for _ in range(2))
+    assert first.stdout == second.stdout == "['ab', 'c']\n"
+    assert first.stderr.count("Compiling") == 1
+    assert second.stderr.count("Compiling") == (not cacheable)
