@@ -17,7 +17,7 @@ class LastState(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plain: Callable[..., Tensor], sparse: bool, *inputs: Any) -> Tensor:
         weights, (tokens, lengths, scale) = inputs[:4], inputs[4:]
-        words, W_xh, W_hh, b_h = [host.matrix(w, weights[0].dtype) for w in weights]
+        words, W_xh, W_hh, b_h = host.matrices(weights[0].dtype, *weights)
         places = layout.end_to_end(lengths.numpy(force=True))
         features = table.entries(weights[0], tokens, scale, places)
         h_n, team = weights[0].new_empty((len(tokens), len(W_hh))), host.team()
@@ -25,7 +25,9 @@ class LastState(torch.autograd.Function):
         x = aligned((places.words, words.shape[1]), words.dtype)
         rows.lookup(words, features, x, team)
         states = aligned((places.words, len(W_hh)), x.dtype) if len(W_xh) else x
-        recurrence.forward(x, W_xh, W_hh, b_h, x[:0], False, places, states, h_n.numpy(), team)
+        recurrence.forward(
+            x, W_xh, W_hh, b_h, x[:0], False, places, states, x[:0], h_n.numpy(), team
+        )
 
         ctx.plain, ctx.sparse, ctx.kept = plain, sparse, (places, features)
         ctx.save_for_backward(torch.from_numpy(x), torch.from_numpy(states), *inputs)
@@ -39,9 +41,9 @@ class LastState(torch.autograd.Function):
             plain = functools.partial(ctx.plain, sparse=ctx.sparse)
             return None, None, *host.plain_gradients(plain, saved[2:], [dh_n])
 
-        x, states, W_xh, W_hh, b_h, dlast = [
-            host.matrix(tensor, words.dtype) for tensor in (*saved[:2], *saved[3:6], dh_n)
-        ]
+        x, states, W_xh, W_hh, b_h, dlast = host.matrices(
+            words.dtype, *saved[:2], *saved[3:6], dh_n
+        )
         none = x[:0]
         dx = aligned(x.shape, x.dtype) if needed[0] else none
         dW_xh, dW_hh, db_h = map(np.empty_like, (W_xh, W_hh, b_h))

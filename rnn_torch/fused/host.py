@@ -65,14 +65,18 @@ def on_kernels(impl: str, weight: Tensor, scale: Tensor | None = None) -> bool:
     )
 
 
-def matrix(tensor: Tensor | None, dtype: torch.dtype) -> Array:
-    """A tensor's rows, as an array on the same memory if it is contiguous. None has no rows."""
-    if tensor is None:
-        return _ABSENT[dtype]
-    if tensor.dtype != dtype:
-        raise ValueError(f"expected {dtype} like the other tensors, but got {tensor.dtype}")
-    array = tensor.contiguous().numpy(force=tensor.requires_grad and torch.is_grad_enabled())
-    return array if array.ndim == 2 else array.reshape(-1, array.shape[-1])
+def matrices(dtype: torch.dtype, *tensors: Tensor | None) -> list[Array]:
+    """Each tensor's rows, as an array on the same memory if it is contiguous. None has no rows."""
+    arrays = []
+    for tensor in tensors:
+        if tensor is None:
+            arrays.append(_ABSENT[dtype])
+            continue
+        if tensor.dtype != dtype:
+            raise ValueError(f"expected {dtype} like the other tensors, but got {tensor.dtype}")
+        array = tensor.contiguous().numpy()
+        arrays.append(array if array.ndim == 2 else array.reshape(-1, array.shape[-1]))
+    return arrays
 
 
 def needs_plain(*upstream: Tensor | None) -> bool:

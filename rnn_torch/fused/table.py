@@ -17,7 +17,7 @@ def entries(
     table: Tensor, tokens: Tensor, scale: Tensor | None, places: layout.Layout
 ) -> rows.Entries:
     B, T, K = tokens.shape
-    ids, scales = tokens.numpy().reshape(B * T, K), host.matrix(scale, table.dtype)
+    ids, scales = tokens.numpy().reshape(B * T, K), host.matrices(table.dtype, scale)[0]
     return rows.entries(ids, scales, np.arange(B) * T, places)
 
 
@@ -46,7 +46,7 @@ class Bag(torch.autograd.Function):
         table, tokens, lengths, scale = inputs
         features = entries(table, tokens, scale, layout.pooled(lengths.numpy(force=True)))
         sums = table.new_empty((len(tokens), table.shape[1]))
-        rows.lookup(host.matrix(table, table.dtype), features, sums.numpy(), host.team())
+        rows.lookup(host.matrices(table.dtype, table)[0], features, sums.numpy(), host.team())
         ctx.plain, ctx.sparse, ctx.features = plain, sparse, features
         ctx.save_for_backward(*inputs)
         return sums
@@ -57,5 +57,5 @@ class Bag(torch.autograd.Function):
             plain = functools.partial(ctx.plain, sparse=ctx.sparse)
             return None, None, *host.plain_gradients(plain, ctx.saved_tensors, [dsums])
         table = ctx.saved_tensors[0]
-        dtable = gradient(table, ctx.features, host.matrix(dsums, table.dtype), ctx.sparse)
+        dtable = gradient(table, ctx.features, host.matrices(table.dtype, dsums)[0], ctx.sparse)
         return None, None, dtable, None, None, None

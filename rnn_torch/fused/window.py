@@ -18,7 +18,7 @@ class Scores(torch.autograd.Function):
         ctx: Any, plain: Callable[..., Tensor], activation: str, sparse: bool, *inputs: Any
     ) -> Tensor:
         weights, (tokens, lengths, scale) = inputs[:4], inputs[4:]
-        embedding, W, b, U = [host.matrix(w, weights[0].dtype) for w in weights]
+        embedding, W, b, U = host.matrices(weights[0].dtype, *weights)
         counts, D, team = lengths.numpy(force=True), embedding.shape[1], host.team()
         places, centres, total = window.word_rows(counts, len(W) // D // 2)
         features = table.entries(weights[0], tokens, scale, places)
@@ -41,7 +41,7 @@ class Scores(torch.autograd.Function):
             return None, None, None, *host.plain_gradients(plain, saved[2:], [ds])
 
         embedding = saved[2]
-        vectors, hidden, W, _, U = [host.matrix(x, ds.dtype) for x in (*saved[:2], *saved[3:6])]
+        vectors, hidden, W, _, U = host.matrices(ds.dtype, *saved[:2], *saved[3:6])
         dvectors, *dense = window.backward(
             vectors, centres, W, U, activation, hidden, ds.numpy(force=True)[real], host.team()
         )

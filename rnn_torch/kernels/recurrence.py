@@ -11,10 +11,10 @@ that is not there (W_xh for inputs that are already projected, say) is an array 
 from rnn_torch.kernels import activations
 from rnn_torch.kernels.jit import inner, kernel
 from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, summed
+from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, total_parts
 from rnn_torch.kernels.simd import add, assign
 from rnn_torch.kernels.threads import Team, in_parts
-from rnn_torch.kernels.tiles import Array, copy, check_shapes, part, product, rows_of
+from rnn_torch.kernels.tiles import Array, check_shapes, part, product, rows_of
 
 GROUP = 48  # sequences that go through time together
 BLOCK = 96  # rows in a block
@@ -57,7 +57,7 @@ def _forward_part(
     index: int, parts: int, scratch: Array,
     x: Array, W_xh: Array, W_hh: Array, b_h: Array, h_0: Array, relu: bool,
     starts: Array, step: int, lengths: Array, order: Array,
-    states: Array, h_n: Array,
+    states: Array, kept: Array, h_n: Array,
 ) -> None:  # fmt: skip
     D, H = x.shape[1], len(W_hh)
     W_xh, memory = loaded(scratch[index], W_xh)
@@ -102,6 +102,8 @@ def _forward_part(
                 assign(rows_of(h, 0, n), before)
                 if len(states):
                     _scatter(block, states, starts, step, texts, t)
+                if len(kept):
+                    _scatter(block, kept, starts, step, texts, t)
                 t += steps
             assign(h_n[group[n - 1]], h[n - 1])
 
@@ -185,11 +187,11 @@ def _forward(
     scratch: Array, launcher: int,
     x: Array, W_xh: Array, W_hh: Array, b_h: Array, h_0: Array, relu: bool,
     starts: Array, step: int, lengths: Array, order: Array,
-    states: Array, h_n: Array,
+    states: Array, kept: Array, h_n: Array,
 ) -> None:  # fmt: skip
     _forward_parts(
         launcher, len(scratch), scratch, x, W_xh, W_hh, b_h, h_0, relu,
-        starts, step, lengths, order, states, h_n,
+        starts, step, lengths, order, states, kept, h_n,
     )  # fmt: skip
 
 
@@ -205,25 +207,21 @@ def _backward(
         launcher, len(scratch), scratch, x, W_xh, W_hh, h_0, relu,
         starts, step, lengths, order, states, dstates, dh_n, dx, dh_0,
     )  # fmt: skip
-    D, H = len(W_xh), len(W_hh)
-    total = summed(scratch, D + H + 1, H)
-    copy(dW_xh, total[:D, :H])
-    copy(dW_hh, total[D : D + H, :H])
-    copy(db_h, total[D + H : D + H + len(db_h), :H])
+    total_parts(launcher, len(scratch), scratch, dW_xh, dW_hh, db_h)
 
 
 def forward(
     x: Array, W_xh: Array, W_hh: Array, b_h: Array, h_0: Array, relu: bool,
-    layout: Layout, states: Array, h_n: Array, team: Team,
+    layout: Layout, states: Array, kept: Array, h_n: Array, team: Team,
 ) -> None:  # fmt: skip
-    """Write every state (`states` may be x itself) and each sequence's last. b_h is (1, H)."""
+    """Write every state, to `states` and to `kept`, and each sequence's last. Either may be x."""
     D, H = x.shape[1], len(W_hh)
     check_shapes((W_xh, (D, H)), (W_hh, (H, H)), (b_h, (1, H)), (h_0, h_n.shape))
     if not len(W_xh):
         check_shapes((x, (len(x), H)))
     parts = team.parts(layout.words * (D + H) * H, len(h_n))
     scratch = reserve(x.dtype, parts, (len(W_xh) + H + 1 + GROUP + BLOCK, H), (BLOCK, D))
-    _forward(scratch, team.launcher, x, W_xh, W_hh, b_h, h_0, relu, *layout[:4], states, h_n)
+    _forward(scratch, team.launcher, x, W_xh, W_hh, b_h, h_0, relu, *layout[:4], states, kept, h_n)
 
 
 def backward(

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 from rnn_torch.kernels.jit import inline, inner
 from rnn_torch.kernels.simd import I64, VECTOR_BYTES, add, assign
+from rnn_torch.kernels.threads import in_parts
 from rnn_torch.kernels.tiles import Array, copy, part
 
 LINE = 64  # bytes in a cache line
@@ -25,11 +26,15 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
 
 def reserve(dtype: np.dtype[Any], parts: int, *matrices: tuple[int, int]) -> Array:
     """One row for each part of the work, with room to `carve` the given (rows, columns)."""
-    size = sum([rows * (columns + 32) for rows, columns in matrices]) + LINE & -LINE
-    memory = _local.__dict__.get(dtype.char)
-    if memory is None or len(memory) < parts * size:
-        memory = _local.__dict__[dtype.char] = aligned((parts * size,), dtype)
-    return memory[: parts * size].reshape(parts, size)
+    size = 0
+    for rows, columns in matrices:
+        size += rows * (columns + 32)
+    memory: Array | None = getattr(_local, dtype.char, None)
+    if memory is None or len(memory) < parts or memory.shape[1] < size:
+        rows, columns = (0, 0) if memory is None else memory.shape
+        memory = aligned((max(parts, rows), max(size + -size % LINE, columns)), dtype)
+        setattr(_local, dtype.char, memory)
+    return memory[:parts]
 
 
 @intrinsic
@@ -73,10 +78,20 @@ def loaded(memory: Array, weights: Array) -> tuple[Array, Array]:
     return matrix, memory
 
 
-@inline
-def summed(scratch: Array, rows: int, columns: int) -> Array:
-    """The sum, always in the same order, of the first matrix that each part carved."""
-    total = carve(scratch[0], rows, columns)[0]
-    for index in range(1, len(scratch)):
-        add(total, total, carve(scratch[index], rows, columns)[0])
-    return total
+@inner
+def _total_part(index: int, parts: int, scratch: Array, a: Array, b: Array, c: Array) -> None:
+    """Every part has carved its share of a, b and c first, stacked. Add up one strip of columns."""
+    rows, columns = len(a) + len(b) + len(c), b.shape[1]
+    strips = -(-columns // 16)
+    left = strips * index // parts * 16
+    width = min(strips * (index + 1) // parts * 16, columns) - left
+    total = part(carve(scratch[0], rows, columns)[0], 0, rows, left, width)
+    for other in range(1, parts):  # always in this order, so that a run repeats bit for bit
+        add(total, total, part(carve(scratch[other], rows, columns)[0], 0, rows, left, width))
+    top = 0
+    for out in a, b, c:
+        copy(part(out, 0, len(out), left, width), part(total, top, len(out), 0, width))
+        top += len(out)
+
+
+total_parts = in_parts(_total_part)

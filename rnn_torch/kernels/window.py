@@ -9,10 +9,10 @@ import numpy as np
 from rnn_torch.kernels import activations
 from rnn_torch.kernels.jit import inner, kernel
 from rnn_torch.kernels.layout import Layout, end_to_end
-from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, summed
+from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, total_parts
 from rnn_torch.kernels.simd import add, assign
 from rnn_torch.kernels.threads import Team, in_parts
-from rnn_torch.kernels.tiles import Array, copy, check_shapes, part, product, rows_of
+from rnn_torch.kernels.tiles import Array, check_shapes, part, product, rows_of
 
 BLOCK = 96  # words at a time
 SIGMOID, TANH, RELU = range(3)
@@ -120,13 +120,9 @@ def _backward(
         launcher, len(scratch), scratch, vectors, centres, W, U, activation, hidden, dscores,
         dvectors,
     )  # fmt: skip
-    (X, H), C = W.shape, U.shape[1]
-    total = summed(scratch, X + 1 + C, H)
+    total_parts(launcher, len(scratch), scratch, dW, db, dU.T)
     for index in range(1, len(scratch)):
         add(dvectors[0], dvectors[0], dvectors[index])
-    copy(dW, total[:X, :H])
-    copy(db, total[X : X + 1, :H])
-    copy(dU.T, total[X + 1 :, :H])
 
 
 def forward(

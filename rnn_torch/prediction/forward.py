@@ -22,7 +22,9 @@ def elman(weights: Weights, texts: Encoded) -> Array:
     none, W_hh = x[:0], weights["W_hh"]
     W_xh = weights["W_xh"] if "embedding" in weights else none
     h = np.empty((len(texts.lengths), len(W_hh)), x.dtype)
-    recurrence.forward(x, W_xh, W_hh, weights["b_h"][None], none, False, places, none, h, ALONE)
+    recurrence.forward(
+        x, W_xh, W_hh, weights["b_h"][None], none, False, places, none, none, h, ALONE
+    )
     return h @ weights["W_hy"].astype(float) + weights["b_y"]  # type: ignore[no-any-return]
 
 
