@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rnn_torch.modules.rnn import ElmanRNN
     from rnn_torch.modules.softmax import SoftmaxClassifier
     from rnn_torch.modules.window import WindowTagger
-    from rnn_torch.prediction.model_file import load
+    from rnn_torch.prediction.loading import load
     from rnn_torch.teaching.check import check_backward
     from rnn_torch.text.tokenizer import tokenize
 
@@ -35,7 +35,7 @@ _HOMES = {
     "SoftmaxClassifier": "modules.softmax",
     "WindowTagger": "modules.window",
     "check_backward": "teaching.check",
-    "load": "prediction.model_file",
+    "load": "prediction.loading",
     "tokenize": "text.tokenizer",
     "train": "api",
 }

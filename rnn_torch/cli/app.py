@@ -58,7 +58,7 @@ def evaluate(
     """Score a model on labelled data."""
     from rnn_torch.cli import display
     from rnn_torch.data import datasets
-    from rnn_torch.prediction.model_file import load
+    from rnn_torch.prediction.loading import load
 
     how, loaded = Reading(**reading), load(model, backend)
     examples = datasets.part(data, how, loaded.kind == "window", "test")
@@ -80,7 +80,7 @@ def predict(
 ) -> None:
     """Print one result a text. With no TEXT or --file, each line of standard input is a text."""
     from rnn_torch.cli import display, inputs
-    from rnn_torch.prediction.model_file import load
+    from rnn_torch.prediction.loading import load
 
     how, loaded = Reading(**reading), load(model, backend)
     line = display.as_json if as_json else display.prediction
@@ -98,7 +98,7 @@ def explain(
     """Show the prediction after each word, and each word's influence."""
     from rnn_torch import files
     from rnn_torch.cli import display
-    from rnn_torch.prediction.model_file import load
+    from rnn_torch.prediction.loading import load
     from rnn_torch.teaching.explain import explain, explanation_page
 
     if html is not None:

@@ -16,6 +16,7 @@ from rnn_torch.data.tags import TAG, as_bio
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
+_NESTED, _ABSENT = "\0nested", "\0absent"  # stand for a list and a missing field in a column
 _FASTTEXT = re.compile(r"(?:^|\s)__label__(\S+)")
 
 
@@ -78,7 +79,9 @@ def _text_file(
     if first and how.delimiter is None:
         if tagged or conll.is_conll(lines):
             return conll.read_conll(lines, source, how)
-        if re.match(r'\{\s*"', first) or name.endswith((".json", ".jsonl", ".ndjson")):
+        if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:20])) or name.endswith(
+            (".json", ".jsonl", ".ndjson")
+        ):
             return _records(*_json(lines, source), source, how, need_labels)
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
             return _fasttext(lines, source)
@@ -95,6 +98,8 @@ def _cell(value: Any) -> str:
         return value
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return ""
+    if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0):
+        return _NESTED
     if isinstance(value, bytes):
         return "".join(files.read_lines(io.BytesIO(value), "utf-8", "a value in the data"))
     value = value.item() if getattr(value, "ndim", None) == 0 else value
@@ -118,6 +123,17 @@ def _frame(frame: Any, source: str, how: Reading, need_labels: bool) -> Examples
     rows = range(1, len(frame) + 1)
     examples = tables.from_columns(list(map(str, names)), columns, rows, source, how, need_labels)
     examples.unit = "row"
+    return _flat(examples)
+
+
+def _flat(examples: Examples) -> Examples:
+    for column, problem in (
+        (examples.labels, "several labels"),
+        (examples.texts, "a list for a text"),
+    ):
+        if _NESTED in column:
+            where = examples.where(column.index(_NESTED))
+            raise InputError(f"{where}: {problem}; each row must have one text and one label")
     return examples
 
 
@@ -147,14 +163,13 @@ def _records(
     names = list(dict.fromkeys(name for record in records for name in record))
     if len(names) > 1000:
         raise InputError(f"{source} has {len(names):,} different fields; the limit is 1,000")
-    absent = "\0absent"
-    columns = [[_cell(record.get(name, absent)) for record in records] for name in names]
+    columns = [[_cell(record.get(name, _ABSENT)) for record in records] for name in names]
     examples = tables.from_columns(list(map(str, names)), columns, lines, source, how, need_labels)
-    if absent in examples.texts:
-        where = examples.where(examples.texts.index(absent))
+    if _ABSENT in examples.texts:
+        where = examples.where(examples.texts.index(_ABSENT))
         raise InputError(f"{where}: this object lacks the text field that the others have")
-    examples.labels = ["" if label == absent else label for label in examples.labels]
-    return examples
+    examples.labels = ["" if label == _ABSENT else label for label in examples.labels]
+    return _flat(examples)
 
 
 def _fasttext(lines: list[str], source: str) -> Examples:
@@ -222,4 +237,4 @@ def _pairs(data: Any, how: Reading) -> Examples:
             examples.labels.append(_cell(label))
         else:
             raise InputError(f"{examples.where(i)}: in (label, text), {text!r:.40} is not a text")
-    return examples
+    return _flat(examples)

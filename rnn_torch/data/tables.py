@@ -162,7 +162,8 @@ def has_text_header(lines: list[str], how: Reading) -> bool:
         for i, (_, cells) in enumerate(rows[:TITLE_ROWS]):
             if _known_roles(cells, how) == 2 and len(cells) == width:
                 return True
-            if i == 0 and width > 1 and count > 0.9 * len(rows) and _named(cells, "text", None):
+            regular = i == 0 and width > 1 and count > 0.9 * len(rows)
+            if regular and _named(cells, "text", None) and f"{separator} " not in lines[0]:
                 return True
     return False
 

@@ -1,7 +1,7 @@
 """A trained text classifier, Elman or softmax."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,10 @@ class Classifier(Model):
         p = np.exp(self._log_p(texts))
         best = zip(p.argmax(axis=1).tolist(), p.max(axis=1).tolist(), strict=True)
         return [Prediction(self.labels[c], probability) for c, probability in best]
+
+    def settings(self) -> dict[str, Any]:
+        names = "tokenizer", "shapes", "once", "length_offset"
+        return {name: getattr(self.features, name) for name in names}
 
     def targets(self, examples: Examples) -> Array:
         check_length(examples.texts, examples.where)

@@ -11,6 +11,7 @@ from manual.words import Weights
 from rnn_torch.data.examples import Examples
 from rnn_torch.errors import InputError
 from rnn_torch.files import PathLike
+from rnn_torch.prediction import model_file
 from rnn_torch.prediction.metrics import Scores
 from rnn_torch.text.encoded import Array
 from rnn_torch.text.features import check_length
@@ -47,6 +48,10 @@ class Model(abc.ABC):
     @abc.abstractmethod
     def score(self, examples: Examples) -> Scores: ...
 
+    @abc.abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """What the model file needs besides the labels and the tensors."""
+
     def predict(self, texts: str | Iterable[str]) -> Any:
         """One result for a text, or a list of them for several."""
         results = self.predict_many(as_texts(texts))
@@ -68,9 +73,8 @@ class Model(abc.ABC):
         return tokens * real, lengths, scale * real
 
     def save(self, path: PathLike) -> None:
-        from rnn_torch.prediction.model_file import save
-
-        save(self, path)
+        header = {"model": self.kind, "labels": self.labels} | self.settings()
+        model_file.save(path, self.weights, self.features, header)
 
 
 def as_texts(texts: str | Iterable[str]) -> list[str]:

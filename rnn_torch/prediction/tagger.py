@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from rnn_torch.kernels.decoding import best_tags
 from rnn_torch.prediction import forward
 from rnn_torch.prediction.metrics import Scores, class_scores, entity_scores
 from rnn_torch.prediction.model import Model, as_texts
-from rnn_torch.text.encoded import Array
 from rnn_torch.text.chunks import over_chunks
+from rnn_torch.text.encoded import Array
 
 Sentences = Sequence[Sequence[str]]
-PENALTIES = (1.0, 0.0, 2.0, 3.0, 4.0, 5.0)  # a tie goes to the first
+PENALTIES = (0.0, 1.0, 2.0, 3.0, 4.0, 5.0)
 
 
 class Entity(NamedTuple):
@@ -88,6 +88,10 @@ class Tagger(Model):
         sentences = self.features.split(texts)
         return list(map(_entities, texts, sentences, self.tag(sentences)))
 
+    def settings(self) -> dict[str, Any]:
+        own = {"activation": self.activation, "outside_penalty": self.outside_penalty}
+        return own | {"syllables": self.features.syllables}
+
     def _true_tags(self, examples: Examples) -> list[list[str]]:
         if not self.yes_no:
             return examples.labels
@@ -116,14 +120,14 @@ class Tagger(Model):
         return by_word | entities | {"n": len(examples), "words": len(true)}
 
     def tune(self, examples: Examples) -> None:
-        """Set the penalty that gives the best F1 on validation data."""
+        """Set the penalty that gives the best F1 on validation data. A near tie goes to 1."""
         log_p, lengths = self.log_p(examples.texts)
         true = self._true_tags(examples)
 
         def f1(penalty: float) -> float:
             self.outside_penalty = penalty
             tags = self._names(self._decode(log_p, lengths), lengths)
-            return float(entity_scores(true, tags)["f1"])
+            return float(entity_scores(true, tags)["f1"]) - 0.005 * abs(penalty - 1)
 
         self.outside_penalty = max(PENALTIES, key=f1)
 

@@ -129,8 +129,6 @@ def _diagnosis(results: list[tuple[Case, dict[str, Any], dict[str, Any]]]) -> li
         return [f"Likely mistake: a flipped sign in {', '.join(wrong)}. dy is p - onehot(label)."]
     if "loss" in wrong:
         return ["The loss is wrong, so mend the forward pass first (equations 2 to 5)."]
-    if all(always(lambda a, b: not a.any(), name) for name in wrong):
-        return [f"{', '.join(wrong)}: still all zeros, so that part is left to write."]
     for count in range(1, 4):
         for names in itertools.combinations(faults.FAULTS, count):
             if all(
@@ -139,6 +137,8 @@ def _diagnosis(results: list[tuple[Case, dict[str, Any], dict[str, Any]]]) -> li
                 for case, found, _ in reversed(results)
             ):
                 return [f"Likely mistake: {faults.FAULTS[name]}." for name in names]
+    if all(always(lambda a, b: not a.any(), name) for name in wrong):
+        return [f"{', '.join(wrong)}: still all zeros, so that part is left to write."]
     return ["The numbers match no mistake that we know. Work through that case by hand."]
 
 

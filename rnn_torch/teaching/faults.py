@@ -20,7 +20,7 @@ FAULTS = {
     "slope_state": "the slope of the wrong step: dz uses h[t], not h[t-1] (equation 9)",
     "state": "h[t] for h[t-1]: dW_hh pairs dz with the state before the step (equation 10)",
     "wrap": "h[-1] read as the last state: before the first word the state is 0 (equation 10)",
-    "assign_W_hh": "= for +=: dW_hh is a sum over all the steps (equation 10)",
+    "assign_W_hh": "= for +=: dW_hh is all zeros, but must sum over all the steps (equation 10)",
     "assign_b_h": "= for +=: db_h is a sum over all the steps (equation 10)",
     "no_time": "nothing passed back through time: after each step, dh = dz @ W_hh.T (equation 11)",
     "same_dh": "nothing passed back through time: dh stays as it was at the last step (equation 11)",

@@ -11,7 +11,7 @@ from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Array, Encoded
 from rnn_torch.text.features import Shapes, TextFeatures
 from rnn_torch.text.vocabulary import Vocabulary, as_name
-from rnn_torch.text.word_features import WordFeatures, feature_lines
+from rnn_torch.text.word_features import WordFeatures, scan
 
 
 def word_names(words: Sequence[str]) -> list[str]:
@@ -107,17 +107,20 @@ def _telling(ids: Array, lengths: Array, classes: Array, size: int) -> Array:
 def fit_word_features(
     sentences: Sequence[Sequence[str]], most: int, known: Sequence[str] = ()
 ) -> tuple[WordFeatures, Encoded]:
-    words = Counter(word for sentence in sentences for word in sentence)
+    lines, places, _ = scan(sentences)
     names: Counter[str] = Counter()
-    for word, count in words.items():
-        for name in feature_lines(word).split("\n")[:-1]:
+    for name, count in zip(
+        lines.split("\n"), np.bincount(places[places >= 0]).tolist(), strict=False
+    ):
+        if count:
             names[name] += count
     vocabulary = _with_names(Vocabulary.of(name for name, _ in names.most_common(most)), known)
     scale = np.ones(vocabulary.size, np.float32)
     scale[0] = 0
 
-    pieces = tokenizer.as_tokens(tokenizer.split(list(words), syllables=True))
-    wholes = tokenizer.as_tokens(tokenizer.split(list(words), syllables=False))
+    words = list({word for sentence in sentences for word in sentence})
+    pieces = tokenizer.as_tokens(tokenizer.split(words, syllables=True))
+    wholes = tokenizer.as_tokens(tokenizer.split(words, syllables=False))
     syllables = not any(a != b for a, b in zip(pieces, wholes, strict=True))
     features = WordFeatures(vocabulary, scale, syllables)
     return features, features.encode(sentences)

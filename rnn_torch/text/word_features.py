@@ -1,4 +1,4 @@
-"""A tagger's input: each word in lower case and as written, its shape and its affixes."""
+"""A tagger's input: each word's spellings, shape and affixes, and the edges of the name it is in."""
 
 import dataclasses
 import functools
@@ -14,7 +14,8 @@ from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Array, Encoded
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 
-KINDS = 8  # features a word
+OWN, LENT = 8, 3  # features that a word has itself, and that it lends to a run of capitalised words
+_LINKS = {"of", "and", "&", "de", "the", "'s"}  # these do not break such a run
 _POSSESSIVE = re.compile(r"(?=['’][sS]\b)")
 
 
@@ -25,14 +26,47 @@ def _sign(character: str) -> str:
 
 
 def feature_lines(word: str) -> str:
-    """The word's KINDS feature names, a line each."""
+    """The word's OWN and LENT feature names, a line each."""
     word = unicodedata.normalize("NFKC", word).replace("\n", " ")
     lower = tokenizer.normalize(word)
     shape = "".join([sign for sign, _ in itertools.groupby(map(_sign, word))])  # McCoy: XxXx
     return (
         f"{as_name(lower)}\ncased:{word}\nshape:{shape[:8]}\ncapital:{word[:1].isupper()}\n"
         f"first3:{lower[:3]}\nlast2:{lower[-2:]}\nlast3:{lower[-3:]}\nlast4:{lower[-4:]}\n"
+        f"opens:{lower}\ncloses:{lower}\nprecedes:{lower}\n"
     )
+
+
+def scan(sentences: Sequence[Sequence[str]]) -> tuple[str, Array, Array]:
+    """The distinct words' feature lines, which of them each word has (-1: none), and the lengths.
+
+    "Bank of New South Wales" is longer than a window, so each word in a run of capitalised words
+    also gets the run's first and last word, and the word before it.
+    """
+    distinct: dict[str, int] = {}
+    numbers = [distinct.setdefault(word, len(distinct)) for words in sentences for word in words]
+    which, lengths = np.array(numbers, int), np.array([*map(len, sentences)], np.int64)
+    capital = np.array([word[:1].isupper() for word in distinct], bool)[which]
+    link = np.array([word in _LINKS for word in distinct], bool)[which]
+    follows = np.ones(len(which), bool)  # another word of the same sentence
+    follows[(lengths.cumsum() - lengths)[lengths > 0]] = False
+
+    def before(flags: Array) -> Array:
+        return np.roll(flags, 1) & follows
+
+    def after(flags: Array) -> Array:
+        return np.roll(flags & follows, -1)
+
+    in_run = capital | (link & before(capital) & after(capital))
+    firsts, lasts = (np.flatnonzero(in_run & ~beside(in_run)) for beside in (before, after))
+    lenders = np.stack([firsts, lasts, firsts - 1], axis=1)
+    lent = which[lenders] * (OWN + LENT) + OWN + np.arange(LENT)
+    lent[~follows[firsts], 2] = -1
+
+    places = which[:, None] * (OWN + LENT) + np.arange(OWN + LENT)
+    places[:, OWN:] = -1
+    places[in_run, OWN:] = lent.repeat(lasts - firsts + 1, axis=0)
+    return "".join(map(feature_lines, distinct)), places, lengths
 
 
 @dataclasses.dataclass
@@ -42,11 +76,9 @@ class WordFeatures:
     syllables: bool  # raw text is split as the training data was: a CJK character a word, or not
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> Encoded:
-        distinct: dict[str, int] = {}
-        which = [distinct.setdefault(word, len(distinct)) for words in sentences for word in words]
-        keys = strings.line_keys(tokenizer.to_codes("".join(map(feature_lines, distinct))))
-        ids = self.vocabulary.find(keys).reshape(-1, KINDS).take(np.array(which, int), axis=0)
-        lengths = np.array([*map(len, sentences)], np.int64)
+        lines, places, lengths = scan(sentences)
+        found = self.vocabulary.find(strings.line_keys(tokenizer.to_codes(lines)))
+        ids = np.append(found, np.int32(0)).take(places)
         return Encoded(ids, lengths, self.scale, np.ones(len(lengths), np.float32))
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:

@@ -20,6 +20,17 @@ class Batch(NamedTuple):
     targets: int  # texts or tagged words, over all processes
 
 
+def hiding(recipe: Recipe, texts: Encoded, pretrained: Array | None) -> Array | None:
+    """Each feature's chance of being treated as unknown at one of its uses, or None for never."""
+    if not (recipe.dropout or recipe.hide_rare):
+        return None
+    kept = np.full(len(texts.feature_scale), 1 - recipe.dropout, np.float32)
+    if recipe.hide_rare:  # new text has unknown words, but those with vectors will be known
+        uses = np.bincount(texts.ids.ravel(), minlength=len(kept))
+        kept *= np.where(pretrained is not None and pretrained.any(axis=1), 1, uses / (uses + 1))
+    return 1 - kept
+
+
 class Batcher:
     """`place` puts an array where batches are cut: as it is on the CPU, or once onto a GPU."""
 
@@ -29,6 +40,7 @@ class Batcher:
         labels: Array,
         recipe: Recipe,
         seed: int,
+        hidden: Array | None,
         place: Callable[[Array], Any],
     ) -> None:
         self.recipe, self.seed, self.place = recipe, seed, place
@@ -37,11 +49,7 @@ class Batcher:
         self.steps = place(np.arange(texts.lengths.max()))
         self.per_word = recipe.model == "window"
         self.usual_targets = recipe.batch_size * len(labels) / len(texts.lengths)
-        self.hidden = None  # each feature's chance of being treated as unknown
-        if recipe.dropout or recipe.hide_rare:
-            uses = np.bincount(texts.ids.ravel(), minlength=len(texts.feature_scale))
-            kept = (1 - recipe.dropout) * (uses / (uses + 1)) ** recipe.hide_rare
-            self.hidden = place((1 - kept).astype(np.float32))
+        self.hidden = None if hidden is None else place(hidden)
 
     def plan(self, epoch: int) -> list[Array]:
         """Each batch's rows. It depends on the seed and the epoch alone, so a run can resume."""

@@ -34,7 +34,7 @@ def table_name(weights: Weights) -> str:
 
 def own_width(recipe: Recipe, options: Options, classes: int) -> int:
     """The word table's columns, pretrained ones aside."""
-    if options.freeze_vectors:
+    if options.freeze_vectors and recipe.model == "elman":
         return 0
     default = {"elman": recipe.hidden_size, "softmax": classes, "window": TAGGER_WIDTH}
     return options.embedding_dim or default[recipe.model]
@@ -52,7 +52,7 @@ def start(recipe: Recipe, options: Options, facts: Facts) -> Start:
         weights, rates, sizes = first(recipe, facts, width, rng)
         if options.embedding_dim or facts.pretrained is not None:
             _embed(recipe, facts, weights, rates, sizes)
-    frozen = {"W_hh": options.freeze_recurrence, "embedding": options.freeze_vectors}
+    frozen = {"W_hh": options.freeze_recurrence, "embedding": not width}
     return Start(
         {name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()},
         {
@@ -115,7 +115,7 @@ def _memory(recipe: Recipe, facts: Facts, width: int, rng: np.random.Generator) 
     weights = {"W_xh": table, "W_hh": W_hh, "b_h": np.zeros(H), "W_hy": W_hy}
     rates = {"W_xh": table_rate, "W_hh": W_hh_rate, "W_hy": np.zeros((H, 1))}
     rates["W_hy"][long] = 0.05
-    sizes = {"W_xh": 0.1, "W_hh": 1e-3 / n, "W_hy": 0.1, "b_y": 0.1}
+    sizes = {"W_xh": 0.1, "W_hh": 1e-2 / n, "W_hy": 0.1, "b_y": 0.1}
     return Start(weights | {"b_y": output.weights["b"]}, rates | {"b_y": output.rates["b"]}, sizes)
 
 
@@ -167,5 +167,7 @@ def _window(
         "b": np.zeros(H),
         "U": _noise(rng, (H, 1 if options.entity else len(facts.shares)), H**-0.5),
     }
-    rates = dict.fromkeys(weights, np.array(1)) | {"embedding": np.array(5)}
+    rates = dict.fromkeys(weights, np.array(1)) | {"embedding": np.full(embedding.shape[1], 5)}
+    if options.freeze_vectors:
+        rates["embedding"][:-width] = 0
     return Start(weights, rates, dict.fromkeys(weights, 0.3) | {"embedding": 1})

@@ -21,7 +21,6 @@ from rnn_torch.prediction.tagger import Tagger, tag_set
 from rnn_torch.text import fitting
 from rnn_torch.text.encoded import Array, Encoded
 from rnn_torch.text.features import WORDS
-from rnn_torch.text.vocabulary import Vocabulary
 from rnn_torch.training.initial import own_width
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.recipes import Recipe, Size
@@ -107,7 +106,8 @@ class Job:
         names = fitting.word_names(vectors.words) if vectors else []
         width = own_width(recipe, options, len(self.blank.labels))
         width += vectors.values.shape[1] if vectors else 0
-        most = 0 if options.freeze_vectors or self.known else recipe.most_features(width)
+        closed = self.known or (options.freeze_vectors and not examples.tagged)
+        most = 0 if closed else recipe.most_features(width)
         known = self.known or names
         if len(known) * width > MAX_TABLE_NUMBERS:
             raise InputError(f"the word table would be over {MAX_TABLE_NUMBERS:,} numbers")

@@ -12,7 +12,7 @@ from rnn_torch.errors import InputError
 from rnn_torch.prediction.model import Model
 from rnn_torch.terminal import progress_bar
 from rnn_torch.training import initial
-from rnn_torch.training.batches import Batcher
+from rnn_torch.training.batches import Batcher, hiding
 from rnn_torch.training.job import Job
 from rnn_torch.training.manual_backend import ManualBackend
 from rnn_torch.training.recipes import Recipe
@@ -45,7 +45,8 @@ class Trainer:
             self.backend = TorchBackend(recipe.model, start, clip, options, job.processes)
         if saved:
             self.backend.restore_optimizer(saved)
-        self.batcher = Batcher(texts, targets, recipe, options.seed, self.backend.place)
+        hidden = hiding(recipe, texts, pretrained)
+        self.batcher = Batcher(texts, targets, recipe, options.seed, hidden, self.backend.place)
 
     def epoch(self, epoch: int) -> float:
         """Trains on every text once, and returns the mean loss. Epochs count from 0."""

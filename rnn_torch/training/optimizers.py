@@ -8,6 +8,7 @@ from torch import Tensor
 from manual.words import Weights
 from rnn_torch.fused import host
 from rnn_torch.kernels import rows
+from rnn_torch.training.initial import Start, table_name
 
 
 class SGD:
@@ -46,10 +47,11 @@ class SGD:
 class Adaptive:
     """torch's Adagrad or Adam, with one optimiser a parameter. The word table's Adam is sparse."""
 
-    def __init__(
-        self, kind: str, learned: dict[str, Tensor], sizes: dict[str, float], table: str | None
-    ) -> None:
-        self.learned, self.sizes = learned, sizes
+    def __init__(self, kind: str, learned: dict[str, Tensor], start: Start, sparse: bool) -> None:
+        self.learned, self.sizes = learned, start.sizes
+        table = table_name(start.weights) if sparse else None
+        # What has no rate under SGD stays as it is here too.
+        self.free = {k: torch.tensor(r > 0).to(learned[k].device) for k, r in start.rates.items()}
         self.rules: dict[str, Any] = {}
         for name, parameter in learned.items():
             adam = torch.optim.SparseAdam if name == table else torch.optim.Adam
@@ -58,7 +60,8 @@ class Adaptive:
     def step(self, grads: dict[str, Tensor], lr: float) -> None:
         with torch.sparse.check_sparse_tensor_invariants(False):
             for name, rule in self.rules.items():
-                self.learned[name].grad = grads[name]
+                grad = self.learned[name].grad = grads[name]
+                (grad._values() if grad.is_sparse else grad).mul_(self.free[name])
                 rule.param_groups[0]["lr"] = min(lr * self.sizes[name], 1e30)
                 rule.step()
 
@@ -71,7 +74,7 @@ class Adaptive:
 
     def restore(self, state: Weights) -> None:
         for name, rule in self.rules.items():
-            mine = {key.split(".")[1]: v for key, v in state.items() if key.split(".")[0] == name}
+            mine = {key.split(".")[1]: v for key, v in state.items() if key.startswith(f"{name}.")}
             values = {
                 k: v.item() if v.dtype.kind == "i" else torch.tensor(v) for k, v in mine.items()
             }

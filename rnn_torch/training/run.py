@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from manual.words import Weights
-from rnn_torch.prediction import model_file
+from rnn_torch.prediction.loading import load
 from rnn_torch.prediction.metrics import Scores
 from rnn_torch.prediction.model import Model
 from rnn_torch.prediction.tagger import Tagger
@@ -43,7 +43,7 @@ class Run:
             job.say(f"Resuming after epoch {progress['epoch']}.")
             return (
                 Progress(**progress),
-                model_file.load(checkpoint.best, job.options.backend),
+                load(checkpoint.best, job.options.backend),
                 saved,
             )
         if checkpoint:
@@ -116,25 +116,30 @@ class Run:
         return self.best.weights
 
     def _is_best(self, scores: Scores) -> bool:
-        """By F1 for a tagger, and by loss for a classifier: it is less noisy than accuracy."""
         best = self.progress.best_scores
-        if not best or self.job.valid.tagged:
-            return not best or scores["f1"] >= best["f1"]
-        another_recipe = self.progress.stage != self.progress.best_stage
-        return bool(scores["loss"] < best["loss"] - another_recipe * self._luck())
+        if not best:
+            return True
+        margin = self._luck() if self.progress.stage != self.progress.best_stage else 0
+        return self._cost(scores) <= self._cost(best) - margin
+
+    def _cost(self, scores: Scores, prefix: str = "") -> float:
+        """What validation minimises. A classifier's loss is less noisy than its accuracy."""
+        return float(
+            1 - scores[f"{prefix}f1"] if self.job.valid.tagged else scores[f"{prefix}loss"]
+        )
 
     def _luck(self) -> float:
-        """A difference in loss that a validation set of this size could show by chance."""
+        """A difference in cost that a validation set of this size could show by chance."""
         best = self.progress.best_scores
+        if self.job.valid.tagged:
+            return 1 / math.sqrt(best["support"] + 1)
         return 0.3 * math.sqrt(best["loss"] / best["n"])
 
     def _refit_epochs(self) -> int:
         """Up to the last epoch that validation cannot tell from the best: its rate is the lowest."""
-        progress = self.progress
-        limit = progress.best_scores["loss"] + self._luck() * (not self.job.valid.tagged)
-        history = progress.histories[progress.best_stage]
-        close = [epoch["epoch"] for epoch in history if epoch["valid_loss"] < limit]
-        return int(max([progress.best_epoch, *close]))
+        limit = self._cost(self.progress.best_scores) + self._luck()
+        history = self.progress.histories[self.progress.best_stage]
+        return int(max(e["epoch"] for e in history if self._cost(e, "valid_") <= limit))
 
     def _refit(self, recipe: recipes.Recipe) -> Model:
         """The same recipe, with the held-out rows put back."""

@@ -15,9 +15,9 @@ from rnn_torch.modules.words import is_real
 from rnn_torch.options import Options
 from rnn_torch.text.encoded import Array
 from rnn_torch.training.batches import Batch
-from rnn_torch.training.processes import Processes
-from rnn_torch.training.initial import Start, table_name
+from rnn_torch.training.initial import Start
 from rnn_torch.training.optimizers import SGD, Adaptive
+from rnn_torch.training.processes import Processes
 
 
 def pick_device(name: str) -> torch.device:
@@ -75,8 +75,7 @@ class TorchBackend:
         if options.optimizer == "sgd":
             self.optimizer = SGD(self.arrays, start.rates, clip)
         else:
-            table = table_name(start.weights) if sparse else None
-            self.optimizer = Adaptive(options.optimizer, self.learned, start.sizes, table)
+            self.optimizer = Adaptive(options.optimizer, self.learned, start, sparse)
 
     def place(self, array: Array) -> Any:
         return array if self.device.type == "cpu" else torch.from_numpy(array).to(self.device)

@@ -97,21 +97,27 @@ class Finished(NamedTuple):
     printed: Any
 
 
+# A child's peak memory starts at its parent's, so a tiny process starts the one that is measured.
+_MEASURE = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+sys.exit(status != 0)
+"""
+
+
 def process(*command: Any, repeats: int = 1, **how: Any) -> Finished:
     """The quickest of some runs, in a folder of its own, with the JSON of its last line."""
-    runs = []
+    runs, measured = [], [sys.executable, "-c", _MEASURE, *map(str, command)]
     for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
-            began = time.perf_counter()
-            child = subprocess.Popen([*map(str, command)], stdout=output, cwd=folder, **how)
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - began
-            if child.returncode:
-                raise RuntimeError(f"{command} failed")
-            output.seek(0)
-            printed = json.loads((output.readlines() or [b"null"])[-1])
-        peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-        runs.append(Finished(seconds, peak, printed))
+        with tempfile.TemporaryDirectory() as folder:
+            *_, printed, cost = [
+                b"null",
+                *subprocess.check_output(measured, cwd=folder, **how).splitlines(),
+            ]
+        seconds, gigabytes = map(float, cost.split())
+        runs.append(Finished(seconds, gigabytes, json.loads(printed)))
     return min(runs, key=lambda run: run.seconds)
 
 

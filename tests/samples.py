@@ -1,0 +1,56 @@
+"""Small made-up data sets."""
+
+import random
+
+GOOD, BAD = ["good", "superb", "moving", "fine"], ["bad", "awful", "dull", "flat"]
+FILLER = ["the", "film", "was", "a", "plot", "cast", "so", "and", "quite", "story"]
+PEOPLE = ["Anna", "Bo Lind", "Carla", "Dev Rao", "지민"]
+PLACES = ["Paris", "New York", "Oslo", "Lima", "서울"]
+
+
+def reviews(count=200, seed=0):
+    """One word decides the label."""
+    rng, rows = random.Random(seed), []
+    for i in range(count):
+        words = [*rng.choices(FILLER, k=rng.randint(2, 9)), rng.choice(GOOD if i % 2 else BAD)]
+        rng.shuffle(words)
+        rows.append(("positive" if i % 2 else "negative", " ".join(words)))
+    return rows
+
+
+def ordered(count=600, seed=0):
+    """Whichever of two words comes last decides, with fillers around both: no n-gram can tell."""
+    rng, rows = random.Random(seed), []
+    for i in range(count):
+        first, last = ("bad", "good") if i % 2 else ("good", "bad")
+        words = [*rng.choices(FILLER, k=2), first, *rng.choices(FILLER, k=2), last]
+        rows.append((last, " ".join([*words, *rng.choices(FILLER, k=2)])))
+    return rows
+
+
+def sentences(count=200, seed=0):
+    """(tags, words) pairs."""
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        person, place = rng.choice(PEOPLE).split(), rng.choice(PLACES).split()
+        before, after = (rng.choices(FILLER, k=rng.randint(0, 3)) for _ in range(2))
+        words = [*before, *person, "lives", "in", *place, *after]
+        tags = ["O"] * len(before) + ["B-PER", "I-PER"][: len(person)] + ["O", "O"]
+        rows.append((tags + ["B-LOC", "I-LOC"][: len(place)] + ["O"] * len(after), words))
+    return rows
+
+
+def write_tsv(path, rows):
+    path.write_text(
+        "label\ttext\n" + "".join(f"{label}\t{text}\n" for label, text in rows), "utf-8"
+    )
+    return path
+
+
+def write_conll(path, rows):
+    blocks = ["".join(f"{w} {t}\n" for t, w in zip(*row, strict=True)) for row in rows]
+    path.write_text("\n".join(blocks), "utf-8")
+    return path
+
+
+DATA = {"elman": reviews, "softmax": reviews, "window": sentences}

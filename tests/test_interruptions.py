@@ -1,0 +1,185 @@
+"""No run and no model is lost: Ctrl-C, kill -9, a full disk, and several processes."""
+
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rnn_torch
+from rnn_torch import InputError
+from rnn_torch.teaching.measure import assert_close
+from rnn_torch.training.loop import Trainer
+from tests import samples
+
+SCRIPT = str(Path(__file__).parents[1] / "scripts" / "train.py")
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def interrupted(monkeypatch, after, data, **options):
+    """Trains until `after` epochs have finished, counted over all the stages."""
+    epoch, started = Trainer.epoch, iter(range(after))
+
+    def counted(self, number):
+        if next(started, None) is None:
+            raise KeyboardInterrupt
+        return epoch(self, number)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "epoch", counted)
+        rnn_torch.train(data, **options)
+
+
+@pytest.mark.parametrize(
+    ("after", "options"),
+    [
+        *((after, {}) for after in (1, 3, 4, 8, 9, 10)),  # three trials of 3 epochs, and the refit
+        (2, {"optimizer": "adam"}),
+        (2, {"optimizer": "adagrad", "model": "softmax"}),
+        (2, {"backend": "manual"}),
+        (2, {"model": "window"}),
+    ],
+    ids=str,
+)
+def test_resuming_gives_the_unbroken_run(after, options, tmp_path, monkeypatch, capsys):
+    data, out = samples.DATA[options.get("model", "elman")](), tmp_path / "m.safetensors"
+    options = options | {"epochs": 3}
+    expected = rnn_torch.train(data, **options)
+    interrupted(monkeypatch, after, data, out=out, **options)
+    assert "m.best.safetensors" in capsys.readouterr().err
+    assert names(tmp_path) == ["m.best.safetensors", "m.safetensors.resume"]
+    found = rnn_torch.train(data, out=out, resume=True, **options)
+    assert "Resuming" in capsys.readouterr().err and names(tmp_path) == ["m.safetensors"]
+    assert_close(rnn_torch.load(out).weights, expected.weights, 0)
+    assert found.summary == expected.summary
+
+
+def test_resuming_refuses_other_data_or_settings_and_a_fresh_run_keeps_the_old_best(
+    tmp_path, monkeypatch
+):
+    out = tmp_path / "m.safetensors"
+    interrupted(monkeypatch, 2, samples.reviews(), out=out)
+    best = (tmp_path / "m.best.safetensors").read_bytes()
+    with pytest.raises(InputError, match="other data"):
+        rnn_torch.train(samples.reviews(seed=1), out=out, resume=True)
+    with pytest.raises(InputError, match=r"other settings \(--seed 0\)"):
+        rnn_torch.train(samples.reviews(), out=out, resume=True, seed=1)
+    rnn_torch.train(samples.reviews(), out=out, epochs=1)
+    assert (tmp_path / "m.best-1.safetensors").read_bytes() == best
+
+
+def test_inputs_are_never_overwritten(tmp_path):
+    data = samples.write_tsv(tmp_path / "m.best.tsv", samples.reviews())
+    (tmp_path / "link").symlink_to(data)
+    for options in (
+        {"out": data},
+        {"out": tmp_path / "link"},
+        {"out": tmp_path / "m.tsv"},
+        {"report": data},
+    ):
+        with pytest.raises(InputError, match="would overwrite"):
+            rnn_torch.train(data, **options)
+
+
+def test_a_full_disk_leaves_the_earlier_model_whole(tmp_path, saved):
+    model, out = rnn_torch.load(saved["elman"]), tmp_path / "m"
+    out.write_bytes(b"earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="cannot write"):
+            model.save(out)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert out.read_bytes() == b"earlier" and names(tmp_path) == ["m"]
+    mode = out.stat().st_mode
+    model.save(out)
+    assert out.stat().st_mode == mode
+
+
+def start(folder, *arguments, launcher=()):
+    command = [sys.executable, *launcher, SCRIPT, "data", "--device", "cpu", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        command, cwd=folder, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, **pipes
+    )
+
+
+def wait_for_an_epoch(process):
+    assert any("epoch 2/" in line for line in process.stderr)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_real_signals(how, tmp_path):
+    data = samples.write_tsv(tmp_path / "data", samples.reviews(1500))
+    (tmp_path / "m").write_bytes(b"earlier")
+    process = start(tmp_path, "--out", "m", "--epochs", "25", "--recipe", "memory")
+    wait_for_an_epoch(process)
+    process.send_signal(how)
+    said = process.communicate()[1]
+    assert process.returncode != 0 and "Traceback" not in said
+    assert how == signal.SIGKILL or "m.best" in said
+    assert (tmp_path / "m").read_bytes() == b"earlier"
+    assert rnn_torch.load(tmp_path / "m.best").predict("superb").label == "positive"
+    options = {"epochs": 25, "recipe": "memory", "device": "cpu"}
+    found = rnn_torch.train(data, out=tmp_path / "m", resume=True, **options)
+    assert_close(found.weights, rnn_torch.train(data, **options).weights, 0)
+    assert names(tmp_path) == ["data", "m"]
+
+
+def torchrun():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    return (
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        port,
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
+@pytest.mark.parametrize("model", samples.DATA)
+def test_two_processes_equal_one(model, tmp_path):
+    import json
+
+    write = samples.write_conll if model == "window" else samples.write_tsv
+    data = write(tmp_path / "data", samples.DATA[model](97))  # the last batch leaves rank 1 nothing
+    options = {"model": model, "epochs": 2, "batch_size": 16, "dropout": 0.1}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    printed, said = start(
+        tmp_path, "--valid", "data", "--json", *flags, launcher=torchrun()
+    ).communicate()
+    assert said.count("Saved") == 1, said
+    expected = rnn_torch.train(data, data, device="cpu", **options)
+    losses = [
+        {"loss": [e["loss"] for e in s["history"]]} for s in (json.loads(printed), expected.summary)
+    ]
+    assert_close(*losses, 1e-5)
+    assert_close(rnn_torch.load(tmp_path / "model.safetensors").weights, expected.weights, 1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
+def test_a_killed_worker_ends_the_run_and_resuming_continues_it(tmp_path):
+    data = samples.write_tsv(tmp_path / "data", samples.reviews(600))
+    flags = "--out", "m", "--epochs", "20", "--recipe", "memory", "--valid", "data"
+    process = start(tmp_path, *flags, launcher=torchrun())
+    wait_for_an_epoch(process)
+    workers = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
+    os.kill(int(workers[-1]), signal.SIGKILL)
+    process.communicate(timeout=100)
+    assert process.returncode != 0 and not (tmp_path / "m").exists()
+    assert "Resuming" in start(tmp_path, *flags, "--resume", launcher=torchrun()).communicate()[1]
+    expected = rnn_torch.train(data, data, epochs=20, recipe="memory", device="cpu")
+    assert_close(rnn_torch.load(tmp_path / "m").weights, expected.weights, 1e-4)

@@ -1,0 +1,138 @@
+"""CoNLL files, tags, entity scores and tagging raw text."""
+
+import itertools
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rnn_torch
+from rnn_torch import InputError
+from rnn_torch.data.reader import read
+from rnn_torch.kernels.decoding import START_COST, TOUCH_COST, best_tags
+from rnn_torch.options import Reading
+from rnn_torch.prediction.metrics import class_scores, entity_scores
+from tests import samples
+
+WORDS = [["Bo", "Lind", "Oslo", "#", "#fun"], ["Lima", "Paris"]]
+TAGS = [["B-PER", "I-PER", "B-LOC", "O", "O"], ["B-LOC", "B-LOC"]]
+BIO = "Bo B-PER\nLind I-PER\nOslo B-LOC\n# O\n#fun O\n\nLima B-LOC\nParis B-LOC\n"
+FORMS = {
+    "bio": BIO,
+    "tabs, crlf": BIO.replace(" ", "\t").replace("\n", "\r\n"),
+    "aligned": BIO.replace(" ", "    "),
+    "whitespace separator": BIO.replace("\n\n", "\n\t\n \n"),
+    "iob1": BIO.replace("B-", "I-").replace("Paris I", "Paris B"),
+    "bioes": BIO.replace("I-", "E-").replace("B-LOC", "S-LOC"),
+    "conll-2003": "-DOCSTART- -X- -X- O\n\n" + BIO.replace(" ", " NNP B-NP "),
+    "a column after": "".join(f"{line} 0.5\n" if line else "\n" for line in BIO.split("\n")),
+    "comments": "# sent_id = 1\n# note\n" + BIO.replace("\n\n", "\n\n# text = Lima Paris\n"),
+    "numbered": "".join(
+        f"{i}\t{line}\n".replace(" ", "\t") if line else "\n"
+        for i, line in enumerate(BIO.split("\n"))
+    ),
+}
+
+
+@pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
+def test_conll_as_it_comes(content, tmp_path):
+    (tmp_path / "data").write_bytes(content.encode())
+    examples = read(tmp_path / "data", Reading())
+    assert (examples.texts, examples.labels) == (WORDS, TAGS)
+
+
+@pytest.mark.parametrize("line", ["Oslo LOC", "Oslo B-", "Oslo X-LOC", "Oslo", "#oslo LOC"])
+def test_a_malformed_tag_is_refused_with_its_line(line, tmp_path):
+    (tmp_path / "data").write_text(BIO.replace("Oslo B-LOC", line))
+    with pytest.raises(InputError, match="line 3"):
+        read(tmp_path / "data", Reading())
+
+
+tags = st.sampled_from(["O", "O", "B-A", "I-A", "B-B", "I-B", "E-A", "S-B"])
+
+
+@given(st.lists(st.lists(st.tuples(tags, tags), min_size=1, max_size=12), min_size=1, max_size=5))
+def test_entity_scores_are_seqevals(sentences):
+    from seqeval.metrics import classification_report
+
+    true, found = ([[pair[i] for pair in pairs] for pairs in sentences] for i in (0, 1))
+    true, found = [*true, ["B-A"]], [*found, ["B-A"]]
+    expected = classification_report(true, found, output_dict=True, zero_division=0)
+    scores = entity_scores(true, found)
+    for name, figures in (scores["per_class"] | {"micro avg": scores}).items():
+        ours = [figures[key] for key in ("precision", "recall", "f1", "support")]
+        assert ours == pytest.approx(list(expected[name].values()))
+
+
+def test_class_scores_are_scikit_learns():
+    from sklearn import metrics
+
+    rng = np.random.default_rng(0)
+    p, true = rng.dirichlet([1, 1, 1, 1e-2], 50).clip(min=1e-9), rng.integers(3, size=50)
+    found = p.argmax(axis=1)
+    scores = class_scores(np.log(p), true, found, list("abcd"))
+    assert scores["f1"] == pytest.approx(metrics.f1_score(true, found, average="macro"))
+    assert scores["loss"] == pytest.approx(metrics.log_loss(true, p, labels=range(4)))
+    assert scores["confusion"] == metrics.confusion_matrix(true, found, labels=range(4)).tolist()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_decoding_finds_the_best_valid_sequence(seed):
+    log_p = np.random.default_rng(seed).normal(size=(4, 5)) * 3
+
+    def score(path):
+        total = log_p[range(4), path].sum()
+        for before, tag in zip((0, *path), path, strict=False):
+            if tag % 2:
+                total -= START_COST + TOUCH_COST * (before != 0)
+            elif tag and before not in (tag - 1, tag):
+                return -np.inf
+        return total
+
+    best = list(max(itertools.product(range(5), repeat=4), key=score))
+    assert best_tags(np.vstack([log_p, log_p]), np.array([4, 0, 4])).tolist() == best * 2
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_entities_of_raw_text(saved, form):
+    model = rnn_torch.load(saved["window"])
+    texts = [
+        "so  Bo Lind lives in\nNew York's story",
+        unicodedata.normalize(form, "지민 lives in 서울."),
+        "",
+    ]
+    english, korean, empty = model.predict(texts)
+    assert english == [("Bo Lind", "PER", 4, 11), ("New York", "LOC", 21, 29)] and empty == []
+    assert [(unicodedata.normalize("NFC", texts[1][e.start : e.end]), e.type) for e in korean] == [
+        ("지민", "PER"),
+        ("서울", "LOC"),
+    ]
+
+
+def test_raw_text_is_split_as_the_training_data_was():
+    pairs = [
+        (["B-LOC", "I-LOC", "O", "O"], [*place, *rest])
+        for place in ("서울", "부산")
+        for rest in ("에서", "까지")
+    ]
+    assert rnn_torch.train(pairs, epochs=60).predict("부산에서") == [("부산", "LOC", 0, 2)]
+
+
+def test_one_score_for_one_type():
+    model = rnn_torch.train(samples.sentences(), entity="LOC", radius=1, epochs=4)
+    assert model.weights["U"].shape[1] == 1
+    assert [entity.text for entity in model.predict("Anna lives in New York")] == ["New York"]
+    assert list(model.evaluate(samples.sentences(seed=1))["per_class"]) == ["LOC"]
+    with pytest.raises(InputError, match="'LOC', 'PER'"):
+        rnn_torch.train(samples.sentences(), entity="ORG")
+
+
+def test_the_wrong_kind_of_data_or_an_unknown_type(saved):
+    with pytest.raises(InputError, match="holds tagged words"):
+        rnn_torch.train(samples.sentences(), model="elman")
+    with pytest.raises(InputError, match="holds labelled texts"):
+        rnn_torch.load(saved["window"]).evaluate(samples.reviews())
+    with pytest.raises(InputError, match=r"item 1.*'ORG'"):
+        rnn_torch.load(saved["window"]).evaluate([(["B-ORG"], ["Acme"])])

@@ -1,0 +1,237 @@
+"""`rnn_torch.train`: learning, backends, options and refusals."""
+
+import numpy as np
+import pytest
+import torch
+
+import rnn_torch
+from rnn_torch import InputError
+from rnn_torch.data.reader import read
+from rnn_torch.data.splits import hold_out
+from rnn_torch.options import Reading
+from rnn_torch.teaching.measure import assert_close
+from rnn_torch.text.encoded import in_batches
+from tests import samples
+
+every_model = pytest.mark.parametrize("model", samples.DATA)
+
+
+def losses(model):
+    return [epoch["loss"] for epoch in model.summary["history"]]
+
+
+@every_model
+@pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adam"])
+def test_each_model_learns(model, optimizer):
+    make = samples.DATA[model]
+    trained = rnn_torch.train(
+        make(400), test=make(seed=1), model=model, optimizer=optimizer, epochs=6
+    )
+    assert trained.summary["test"]["f1"] > 0.95 and len(losses(trained)) == 6
+
+
+def test_the_default_learns_word_order_by_its_recurrence():
+    train, test = samples.ordered(2000), samples.ordered(seed=1)
+    summary = rnn_torch.train(train, test=test).summary
+    assert summary["recipe"] == "order" and summary["test"]["accuracy"] > 0.98
+    assert rnn_torch.train(train, test=test, model="softmax").summary["test"]["accuracy"] < 0.6
+
+
+@pytest.mark.parametrize("backend", ["torch", "manual"])
+def test_the_textbook_algorithm_learns_word_order(backend):
+    model = rnn_torch.train(samples.ordered(), textbook=True, backend=backend, epochs=8)
+    assert model.evaluate(samples.ordered(seed=1))["accuracy"] > 0.95
+    assert not any(" " in word for word in model.vocabulary)
+
+
+def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
+    from rnn_torch.training import manual_backend
+
+    steps = []
+    monkeypatch.setattr(manual_backend, "sgd_step", lambda *step: steps.append(step[2:]))
+    rnn_torch.train(
+        samples.reviews(20), samples.reviews(4), textbook=True, backend="manual", epochs=2, lr=0.25
+    )
+    assert len(steps) == 40
+    assert all(
+        set(map(float, rates.values())) == {0.25} and len(rates) == 5 and not clip
+        for rates, clip in steps
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"recipe": "memory"},
+        {"recipe": "memory", "embedding_dim": 6, "dropout": 0.3, "l2": 0.01},
+        {"recipe": "order", "epochs": 2},
+        {"textbook": True, "epochs": 1},
+        {"model": "softmax"},
+        {"model": "window", "activation": "tanh", "epochs": 2},
+        {"model": "window", "activation": "sigmoid", "entity": "LOC", "epochs": 2},
+    ],
+    ids=str,
+)
+def test_all_implementations_follow_the_same_losses(options):
+    data = samples.DATA[options.get("model", "elman")]()
+    expected, *others = (
+        rnn_torch.train(data, seed=3, **options, **how)
+        for how in ({"impl": "autograd"}, {}, {"backend": "manual"})
+    )
+    for found in others:
+        assert_close(
+            found.weights | {"loss": losses(found)},
+            expected.weights | {"loss": losses(expected)},
+            1e-4,
+        )
+
+
+@every_model
+def test_a_seed_fixes_every_bit_and_no_global_state_is_touched(model):
+    states = torch.get_rng_state(), np.random.get_state()[1]
+    data = samples.DATA[model]()
+    first, again, other = (rnn_torch.train(data, model=model, epochs=2, seed=s) for s in (1, 1, 2))
+    assert_close(again.weights, first.weights, 0)
+    assert losses(other) != losses(first)
+    assert (
+        torch.equal(states[0], torch.get_rng_state())
+        and (states[1] == np.random.get_state()[1]).all()
+    )
+
+
+def test_the_best_epoch_is_kept():
+    flipped = [
+        ("negative" if label == "positive" else "positive", t)
+        for label, t in samples.reviews(seed=1)
+    ]
+    model = rnn_torch.train(samples.reviews(), flipped, recipe="memory", epochs=4)
+    history = [epoch["valid_loss"] for epoch in model.summary["history"]]
+    assert model.summary["best_epoch"] == 1 and history[0] < history[-1]
+    assert model.evaluate(flipped)["loss"] == pytest.approx(history[0])
+
+
+def test_freezing_the_recurrence():
+    short, long = (
+        [
+            rnn_torch.train(
+                samples.reviews(), recipe="memory", epochs=n, freeze_recurrence=f
+            ).weights["W_hh"]
+            for f in (True, False)
+        ]
+        for n in (1, 3)
+    )
+    assert np.array_equal(short[0], long[0]) and not np.array_equal(short[1], long[1])
+
+
+def test_softmax_with_l2_converges_to_logistic_regression():
+    from sklearn.linear_model import LogisticRegression
+
+    data, l2 = [(str(i % 3), text) for i, (_, text) in enumerate(samples.reviews(60))], 0.02
+    (labels, texts), how = zip(*data, strict=True), {"lr": 0.3, "batch_size": 60, "epochs": 500}
+    model = rnn_torch.train(data, data, model="softmax", l2=l2, quiet=True, **how)
+    tokens, _, scale = model.encode(texts)
+    x = np.zeros((60, len(model.vocabulary)))
+    np.add.at(x, (np.arange(60)[:, None, None], tokens), scale)
+    expected = LogisticRegression(C=1 / (l2 * 60), tol=1e-10).fit(x, labels).predict_proba(x)
+    assert np.abs(model.predict_proba(texts) - expected).max() < 1e-3
+
+
+def test_held_out_rows_keep_the_classes_and_share_no_text():
+    rows = samples.reviews(300) * 2 + [("rare", "once")]
+    rest, held = hold_out(read(rows, Reading()), 60)
+    assert not set(rest.texts) & set(held.texts) and len(rest) + len(held) == len(rows)
+    assert (
+        held.labels.count("positive") == held.labels.count("negative") == 30
+        and "rare" in rest.labels
+    )
+
+
+def test_two_rows_are_enough(capsys):
+    model = rnn_torch.train([("a", "yes"), ("b", "no")])
+    assert model.predict("no").label == "b" and model.summary["validation"] == "training data"
+    assert "training scores" in capsys.readouterr().err
+
+
+def test_a_huge_text_is_neither_padded_to_nor_cut():
+    lengths = np.array([5] * 40 + [200_000])
+    assert [len(batch) for batch in in_batches(np.arange(41), lengths, 32, 1 << 15)] == [32, 8, 1]
+    huge = "the film was so " * 50_000
+    model = rnn_torch.train(
+        [*samples.reviews(), ("positive", huge)], samples.reviews(seed=1), epochs=3
+    )
+    assert model.summary["valid"]["accuracy"] > 0.9
+    good, bad = model.predict_proba([huge + "superb", huge + "awful"])[:, 1]
+    assert good > bad
+    with pytest.raises(InputError, match="text 2: over the limit"):
+        model.predict(["a", "a" * 20_000_001])
+
+
+@pytest.mark.parametrize("backend", ["torch", "manual"])
+def test_a_diverged_run_names_the_step(backend, tmp_path):
+    with pytest.raises(InputError, match=r"not finite at step \d+ of epoch 1.*smaller --lr"):
+        rnn_torch.train(samples.reviews(), lr=1e38, backend=backend, out=tmp_path / "m")
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_useless_model_is_reported(capsys):
+    rnn_torch.train([(str(i % 2), f"word{i}") for i in range(60)], recipe="memory")
+    assert "no better than always answering the majority class" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lr": -1}, "--lr must be a number above 0"),
+        ({"lr": float("nan")}, "--lr"),
+        ({"lr": float("inf")}, "--lr"),
+        ({"epochs": 0}, "--epochs"),
+        ({"epochs": 2.5}, "--epochs"),
+        ({"hidden_size": 10**7}, "--hidden-size .* 4,096"),
+        ({"model": "lstm"}, "elman, softmax, window"),
+        ({"backend": "manual", "optimizer": "adam"}, "--optimizer does not go with"),
+        ({"model": "softmax", "hidden_size": 8}, "--hidden-size does not go with"),
+        ({"encoding": "klingon"}, "--encoding"),
+        ({"resume": True}, "--out"),
+        ({"out": "no/such/folder/m"}, "cannot write --out"),
+        ({"out": "."}, "folder"),
+        ({"hiden_size": 8}, "did you mean 'hidden_size'"),
+        *([] if torch.cuda.is_available() else [({"device": "cuda"}, "--device cuda")]),
+    ],
+)
+def test_bad_options_are_refused_before_the_data_is_read(options, message):
+    with pytest.raises((InputError, TypeError), match=message):
+        rnn_torch.train("no such file", **options)
+
+
+def test_an_unknown_test_label_is_refused_before_training(tmp_path, capsys):
+    test = samples.write_tsv(tmp_path / "test.tsv", [("Positive", "a"), ("neutral", "b")])
+    with pytest.raises(InputError, match=r"test\.tsv, line 3: the label 'neutral'"):
+        rnn_torch.train(samples.reviews(), test=test)
+    assert "epoch" not in capsys.readouterr().err
+
+
+@every_model
+def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
+    """On a GPU, batches are cut from tensors and not from arrays."""
+    from rnn_torch.training.torch_backend import TorchBackend
+
+    def train():
+        return rnn_torch.train(
+            samples.DATA[model](), model=model, epochs=2, dropout=0.2, device="cpu"
+        )
+
+    expected = train()
+    monkeypatch.setattr(TorchBackend, "place", lambda self, array: torch.from_numpy(array))
+    assert_close(train().weights, expected.weights, 0)
+
+
+@pytest.mark.gpu
+@every_model
+@pytest.mark.parametrize("impl", ["auto", "fused"])
+def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, capsys):
+    data, how = samples.DATA[model](), {"model": model, "epochs": 2}
+    found = rnn_torch.train(data, impl=impl, out=tmp_path / "m", **how)
+    assert torch.cuda.get_device_name() in capsys.readouterr().err
+    expected = rnn_torch.train(data, device="cpu", **how)
+    assert_close({"loss": losses(found)}, {"loss": losses(expected)}, 1e-4)
+    assert_close(rnn_torch.load(tmp_path / "m").weights, found.weights, 0)
