@@ -58,8 +58,7 @@ def backward(weights: Weights, saved: Activations, dy: Array, sparse: bool = Fal
     """Every parameter's gradient, given the logits' gradient dy (B, C)."""
     words, x, h = saved
     W_xh, W_hh = weights["W_xh"], weights["W_hh"]
-    B, T = words.real.shape
-    last = words.lengths, np.arange(B)
+    last = words.lengths, np.arange(len(dy))
 
     grads: Gradients = {"W_hy": h[last].T @ dy, "b_y": dy.sum(axis=0)}  # (7)
     dh = np.zeros_like(h)  # it stays 0 past a text's end, so padding gets no gradient

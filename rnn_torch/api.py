@@ -1,16 +1,19 @@
 """`rnn_torch.train`: check the request, run it, and hand over the results."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from rnn_torch import files, terminal
 from rnn_torch.data.reader import is_path
+from rnn_torch.errors import InputError
 from rnn_torch.options import Options
 from rnn_torch.prediction.model import Model
-from rnn_torch.training import processes
 from rnn_torch.training.checkpoint import side_files
 from rnn_torch.training.job import Job
+from rnn_torch.training.processes import Processes
 from rnn_torch.training.run import Run
 
 
@@ -21,7 +24,7 @@ def train(data: Any = None, valid: Any = None, **keywords: Any) -> Any:
     Each flag of `rnn-torch train` is a keyword (see `rnn_torch.options.Options`).
     """
     options = Options.of({"valid": valid, **keywords})
-    with processes.joined(options) as group:
+    with _joined(options) as group:
         if group.rank == 0:
             _check_outputs(data, options)
         gpu = _gpu_name(options)
@@ -41,6 +44,19 @@ def train(data: Any = None, valid: Any = None, **keywords: Any) -> Any:
                 )
             raise
     return model
+
+
+@contextlib.contextmanager
+def _joined(options: Options) -> Iterator[Processes]:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+        yield Processes()
+    elif options.backend == "manual":
+        raise InputError("--backend manual runs in one process; start it without torchrun")
+    else:
+        from rnn_torch.training.distributed import group
+
+        with group(options.device) as processes:
+            yield processes
 
 
 def _check_outputs(data: Any, options: Options) -> None:

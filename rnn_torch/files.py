@@ -101,9 +101,8 @@ def check_writable(path: PathLike, flag: str, inputs: list[PathLike]) -> None:
     for source in inputs:
         if target == Path(source).resolve() or _same_file(target, source):
             raise InputError(f"{flag} {path} would overwrite {source}, which this command uses")
-        if target.is_relative_to(Path(source).resolve()) and target.exists():
-            if target.parent != Path(source).resolve():
-                raise InputError(f"{flag} {path} would overwrite a text in {source}")
+        if target.exists() and Path(source).resolve() in target.parent.parents:
+            raise InputError(f"{flag} {path} would overwrite a text in {source}")
     try:
         tempfile.TemporaryDirectory(".tmp", f".{target.name}.", target.parent).cleanup()
     except OSError as error:

@@ -152,9 +152,11 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     if kind in (int, float):
         low, high = allowed
         family = numbers.Integral if kind is int else numbers.Real
-        if isinstance(value, family) and not isinstance(value, bool):
-            if low <= value <= high and math.isfinite(value):
-                return kind(value)
+        number: Any = (
+            value if isinstance(value, family) and not isinstance(value, bool) else math.nan
+        )
+        if low <= number <= high and number != math.inf:
+            return kind(number)
         span = "above 0" if high == math.inf else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}")
     if allowed and value not in allowed:

@@ -36,7 +36,8 @@ def test_it_obeys_the_thread_count_and_changes_no_setting():
     script = """
         import numpy as np
         torch.set_num_threads(1)
-        threads, state, numpy = len(os.listdir("/proc/self/task")), torch.get_rng_state(), np.geterr()
+        threads = len(os.listdir("/proc/self/task"))
+        state, numpy = torch.get_rng_state(), np.geterr()
         step()
         assert len(os.listdir("/proc/self/task")) <= threads
         torch.set_num_threads(3)

@@ -65,14 +65,14 @@ def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
             inside = False
             continue
         tag = cells[tag_at] if len(cells) > max(tag_at, word_at) else None
-        if cells[0].startswith("#") and not (tag and TAG.fullmatch(tag) and len(cells) == width):
-            # "# id = 7" is a comment; "#tbt O" is a word, and so is "#tbt X" amid a sentence.
-            if not (inside and len(cells) == width):
-                continue
-        if tag is None or not TAG.fullmatch(tag):
+        # "# id = 7" is a comment; "#tbt O" is a word, and so is "#tbt X" amid a sentence.
+        tagged = tag is not None and TAG.fullmatch(tag)
+        if cells[0].startswith("#") and not (len(cells) == width and (tagged or inside)):
+            continue
+        if tag is None or not tagged:
             raise InputError(
-                f"{source}, line {line}: {shown([tag or lines[line - 1].strip()])} is not a word with a tag "
-                f"in column {tag_at + 1}. A tag is O, or B-, I-, E- or S- and a type."
+                f"{source}, line {line}: expected a tag in column {tag_at + 1}, but found "
+                f"{shown([tag or ''])}. A tag is O, or B-, I-, E- or S- and a type."
             )
         if not inside:
             sentences.append([])

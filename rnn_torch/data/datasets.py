@@ -37,15 +37,24 @@ DOWNLOADS = {  # file: (folder's address, SHA-256)
         f"{_STANFORD}/sentiment",
         "5c613a4f673fc74097d523a2c83f38e0cc462984d847b82c7aaf36b01cbbbfcc",
     ),
-    "ratings_train.txt": (_NSMC, "e03b7d14e9e41be8d464a28057cd25d7396c53e67aa7fd5f7e552c59b0ee2940"),
+    "ratings_train.txt": (
+        _NSMC,
+        "e03b7d14e9e41be8d464a28057cd25d7396c53e67aa7fd5f7e552c59b0ee2940",
+    ),
     "ratings_test.txt": (_NSMC, "8ac9f64052f11dbf6ae0acb5e038f03d90a76f0eda7820cfb3a92d02edfcebda"),
-    "wnut17train.conll": (_WNUT, "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5"),
-    "emerging.dev.conll": (_WNUT, "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8"),
+    "wnut17train.conll": (
+        _WNUT,
+        "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
+    ),
+    "emerging.dev.conll": (
+        _WNUT,
+        "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
+    ),
     "emerging.test.annotated": (
         _WNUT,
         "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0",
     ),
-}  # fmt: skip
+}
 _DEMO_SHA256 = "d4acac55fe7f38d09d551abf248647e257ec1ee13f5bb9ce524c2fb0b613675d"
 _POLARITY = {"neg": "negative", "pos": "positive"}
 
@@ -109,7 +118,7 @@ def _imdb() -> Splits:
 
 
 def _sst(name: str, classes: list[str | None]) -> Splits:
-    """Whole sentences. A tree reads (3 (2 It) (4 shines)), with a rating from 0 to 4 at its root."""
+    """Whole sentences. A tree reads (3 (2 It) (4 shines)); its root has the rating, 0 to 4."""
 
     def sentences(trees: str) -> list[tuple[str, str]]:
         pairs = []

@@ -12,15 +12,33 @@ from rnn_torch.data.examples import Examples, counted, shown
 from rnn_torch.errors import InputError
 
 MAX_CLASSES = 10_000
-_WHOLE = re.compile(r"([+-]?\d{1,18})(\.0*|,00?)?")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)")
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"}
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d\d?)?", re.IGNORECASE)
+_MISSING = {
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "\\n",
+    "-",
+    "?",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+}
 
 
 def class_key(label: str) -> str:
     """The same for "Positive" and " positive ", and for "1" and "1.0"."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("−", "-").split())
-    return str(int(whole[1])) if (whole := _WHOLE.fullmatch(key)) else key
+    if is_number(key) and not re.search(r",\d{3}|^\W?\d{16}", key) and _value(key).is_integer():
+        return str(int(_value(key)))
+    return key.removesuffix(".") or key
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", "."))
 
 
 def is_number(text: str) -> bool:
@@ -63,7 +81,7 @@ def find_classes(examples: Examples) -> list[str]:
             f"like an id, not a class (the limit is {MAX_CLASSES:,} classes); see --label-column"
         )
     numeric = all(map(is_number, spellings))
-    keys = sorted(spellings, key=lambda key: float(key.replace(",", ".")) if numeric else key)
+    keys = sorted(spellings, key=_value) if numeric else sorted(spellings)
     return [spellings[key] for key in keys]
 
 

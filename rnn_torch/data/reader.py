@@ -64,8 +64,8 @@ def _read(data: Any, how: Reading, tagged: bool, need_labels: bool) -> Examples:
     start = "".join(lines[:5])[:1000]
     if start.count("\0") > len(start) // 4:
         raise InputError(f"{source} is not text, or is UTF-16; then give --encoding utf-16-le")
-    if len(lines) == 1 and "\n" not in lines[0]:  # old Macs end a line with a carriage return
-        lines = [line + "\n" for line in lines[0].removesuffix("\r").split("\r")]
+    if lines and "\r" in lines[0].strip() and not lines[-1].endswith("\n"):  # an old Mac's lines
+        lines = [line + "\n" for line in "".join(lines).removesuffix("\r").split("\r")]
     return _text_file(lines, source, how, tagged, need_labels)
 
 
@@ -98,7 +98,7 @@ def _cell(value: Any) -> str:
         return value
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return ""
-    if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0) > 0:
         return _NESTED
     if isinstance(value, bytes):
         return "".join(files.read_lines(io.BytesIO(value), "utf-8", "a value in the data"))

@@ -176,9 +176,9 @@ def _looks_like_names(first: list[str], rest: list[Row]) -> bool:
         values = Counter(class_key(row.cells[column]) for row in rest if row.cells[column:])
         values.pop("", None)
         repeating = values.total() >= 4 * len(values) > 0
-        if values and name.strip() and class_key(name) not in values:
-            if repeating or all(map(is_number, values)):
-                return True
+        uniform = repeating or (values and all(map(is_number, values)))
+        if uniform and name.strip() and class_key(name) not in values:
+            return True
     return False
 
 
@@ -259,7 +259,7 @@ def _is_text(column: Sequence[str]) -> bool:
 
 
 def _by_content(role: str, columns: Sequence[Sequence[str]], free: list[int]) -> list[int]:
-    if len(free) <= 1:
+    if role == "label" and len(free) <= 1:
         return free
     variety = {i: len(set(columns[i])) for i in free}
     if role == "label":
@@ -289,7 +289,8 @@ def from_columns(
         if name is not None and not found[role]:
             if not (name.isdecimal() and 1 <= int(name) <= len(columns)):
                 raise InputError(
-                    f"{source}: --{role}-column {name!r} is not among the columns {shown(titles, 40)}"
+                    f"{source}: --{role}-column {name!r} is not among the columns "
+                    f"{shown(titles, 40)}"
                 )
             found[role] = [int(name) - 1]
     for role, name in asked.items():

@@ -8,7 +8,7 @@ Span = tuple[int, int, str]  # first word, one past the last, type
 
 
 def spans(tags: Sequence[str]) -> list[Span]:
-    """The entities of IOB1, BIO, BIOES or BILOU tags. An I- tag that continues nothing starts one."""
+    """The entities of IOB1, BIO, BIOES or BILOU tags. An I- that continues none starts one."""
     found: list[Span] = []
     continuing = None
     for i, tag in enumerate(tags):

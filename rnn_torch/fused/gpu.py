@@ -43,7 +43,7 @@ def builtin(
 @contextlib.contextmanager
 def _full_float32() -> Iterator[None]:
     """cuDNN defaults to TF32, whose 10 bits lose the small changes to a near-identity W_hh."""
-    rnn: Any = torch.backends.cudnn.rnn  # type: ignore[attr-defined]
+    rnn: Any = torch.backends.cudnn.rnn
     before, rnn.fp32_precision = rnn.fp32_precision, "ieee"
     try:
         yield

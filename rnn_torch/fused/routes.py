@@ -21,9 +21,9 @@ def fits_cpu(impl: str, hidden_size: int) -> bool:
 def run(plain: Loop, layer: Layer, impl: str) -> tuple[Tensor, Tensor]:
     """The layer's states and last state. Every route computes what `plain` does."""
     x = layer.x
-    if x.dtype in _HALVES or torch._C._is_any_autocast_enabled():
-        if (dtype := _low_precision(x)) is not None:
-            return _in_float32(plain, layer, impl, dtype)
+    mixed = x.dtype in _HALVES or torch._C._is_any_autocast_enabled()
+    if mixed and (dtype := _low_precision(x)) is not None:
+        return _in_float32(plain, layer, impl, dtype)
     fits = fits_cpu(impl, layer.W_hh.shape[0])
     if fits and host.on_kernels(impl, x):
         return (
@@ -36,7 +36,7 @@ def run(plain: Loop, layer: Layer, impl: str) -> tuple[Tensor, Tensor]:
     if impl == "autograd" or host.transformed() or x.is_meta:
         return through(plain, layer)
     if x.is_cpu and torch.compiler.is_compiling():
-        return torch.ops.rnn_torch.recurrence(*layer)  # type: ignore[no-any-return]
+        return torch.ops.rnn_torch.recurrence(*layer)
     return through(gpu.loop(plain, impl, x, layer.W_hh.shape[0]), layer)
 
 
@@ -51,7 +51,7 @@ def _in_float32(plain: Loop, layer: Layer, impl: str, dtype: torch.dtype) -> tup
     """Rounding every state to 8 bits would wipe out a long memory, so only the results are."""
     widened: list[Any] = [None if tensor is None else tensor.float() for tensor in layer[:6]]
     with torch.autocast(layer.x.device.type, enabled=False):
-        states, h_n = run(plain, Layer(*widened, *layer[6:]), impl)
+        states, h_n = run(plain, Layer._make([*widened, *layer[6:]]), impl)
     return states.to(dtype), h_n.to(dtype)
 
 

@@ -44,7 +44,7 @@ def class_spread(
 ) -> Array:
     """Each feature's standard deviation, over the classes c, of ln(1 + count[c] / shares[c]).
 
-    Text i is ids[bounds[i] : bounds[i + 1]], and class c has the texts by_class[ends[c] : ends[c + 1]].
+    Text i is ids[bounds[i] : bounds[i + 1]]; class c has the texts by_class[ends[c] : ends[c + 1]].
     Only the counts that are not 0 are visited, so many classes cost no more than few.
     """
     sums, squares = np.zeros(size), np.zeros(size)

@@ -1,5 +1,6 @@
 """How kernels are compiled: on first use, once a float type, and kept in Numba's disk cache."""
 
+import contextlib
 import itertools
 import sys
 import zlib
@@ -14,6 +15,11 @@ from numba.core import types
 # Numba's cache watches only the file of the outermost function, so the name covers the others.
 _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
 _compilations = itertools.count()
+
+
+def intrinsic(typer: Callable[..., Any]) -> Any:
+    """A kernel statement made of LLVM instructions. Callers leave out the typing context."""
+    return numba.extending.intrinsic(typer)
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -51,10 +57,8 @@ def _general_type(value: Any) -> Any:
 
 def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
+    with contextlib.suppress(RuntimeError):  # no writable folder anywhere: compile every time
         dispatcher.enable_caching()
-    except RuntimeError:  # no writable folder anywhere: compile in every process
-        pass
     if not _is_cached(dispatcher, signature) and next(_compilations) == 0:
         print("Compiling the CPU kernels for this machine; they are then cached.", file=sys.stderr)
     dispatcher.compile(signature)

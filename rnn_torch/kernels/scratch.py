@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from rnn_torch.kernels.jit import inline, inner
+from rnn_torch.kernels.jit import inline, inner, intrinsic
 from rnn_torch.kernels.simd import I64, VECTOR_BYTES, add, assign
 from rnn_torch.kernels.threads import in_parts
 from rnn_torch.kernels.tiles import Array, copy, part

@@ -11,7 +11,8 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+
+from rnn_torch.kernels.jit import intrinsic
 
 
 def _registers() -> tuple[int, int]:
@@ -20,7 +21,8 @@ def _registers() -> tuple[int, int]:
     if not triple.startswith("x86"):
         return 16, 32
     machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)
-    probe = "define <16 x float> @f(<16 x float> %a) { %b = fadd <16 x float> %a, %a ret <16 x float> %b }"
+    wide = "<16 x float>"
+    probe = f"define {wide} @f({wide} %a) {{ %b = fadd {wide} %a, %a ret {wide} %b }}"
     assembly = machine.emit_assembly(binding.parse_assembly(probe, binding.create_context()))
     return (64, 32) if "zmm" in assembly else (32 if "ymm" in assembly else 16, 16)
 

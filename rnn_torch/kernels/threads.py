@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
+from rnn_torch.kernels.jit import intrinsic
 from rnn_torch.kernels.simd import I32, I64
 
 MIN_WORK = 200_000  # multiply-adds that repay waking one more thread

@@ -3,10 +3,9 @@
 from typing import Any
 
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rnn_torch.kernels.jit import inline, inner
+from rnn_torch.kernels.jit import inline, inner, intrinsic
 from rnn_torch.kernels.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign
 
 Array = NDArray[Any]

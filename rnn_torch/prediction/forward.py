@@ -25,11 +25,11 @@ def elman(weights: Weights, texts: Encoded) -> Array:
     recurrence.forward(
         x, W_xh, W_hh, weights["b_h"][None], none, False, places, none, none, h, ALONE
     )
-    return h @ weights["W_hy"].astype(float) + weights["b_y"]  # type: ignore[no-any-return]
+    return h @ weights["W_hy"].astype(float) + weights["b_y"]
 
 
 def softmax(weights: Weights, texts: Encoded) -> Array:
-    return _sums(weights["W"], texts, pooled=True)[0] + weights["b"]  # type: ignore[no-any-return]
+    return _sums(weights["W"], texts, pooled=True)[0] + weights["b"]
 
 
 def tagger(weights: Weights, texts: Encoded, activation: str) -> Array:

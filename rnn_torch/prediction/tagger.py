@@ -105,8 +105,9 @@ class Tagger(Model):
         for i, tags in enumerate(sentences):
             if unknown := set(tags) - number.keys():
                 raise InputError(
-                    f"{examples.where(i)}: this sentence has the type {shown(types_of([*unknown]))}, "
-                    f"which was not in the training data ({shown(types_of(self.labels))})"
+                    f"{examples.where(i)}: this sentence has the type "
+                    f"{shown(types_of([*unknown]))}, which was not in the training data "
+                    f"({shown(types_of(self.labels))})"
                 )
         return np.array([number[tag] for tags in sentences for tag in tags], np.int64)
 

@@ -132,7 +132,14 @@ def _diagnosis(results: list[tuple[Case, dict[str, Any], dict[str, Any]]]) -> li
     for count in range(1, 4):
         for names in itertools.combinations(faults.FAULTS, count):
             if all(
-                max(errors(found, _named(*faults.loss_and_grads(*case, names))).values())
+                max(
+                    errors(
+                        found,
+                        _named(
+                            *faults.loss_and_grads(case.weights, case.tokens, case.label, names)
+                        ),
+                    ).values()
+                )
                 <= TOLERANCE
                 for case, found, _ in reversed(results)
             ):

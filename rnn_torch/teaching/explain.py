@@ -68,9 +68,10 @@ def explain(model: Model, text: str) -> Explanation:
 
 def explanation_page(explained: Explanation) -> str:
     words, labels, (label, probability), running, influence, states, norms = explained
-    so_far, strongest = running[:, labels.index(label)], np.abs(influence).max() or 1
+    so_far = running[:, labels.index(label)]
+    strong = np.quantile(np.abs(influence), 0.98) or 1  # one outlier must not bleach the rest
     marked = " ".join(
-        f'<span {page.tint(pull / strongest)} title="word {t + 1}: influence {pull:+.3f}, '
+        f'<span {page.tint(pull / strong)} title="word {t + 1}: influence {pull:+.3f}, '
         f'p {so_far[t]:.3f}">{page.text(word)}</span>'
         for t, (word, pull) in enumerate(zip(words, influence.tolist(), strict=True))
     )
@@ -98,7 +99,7 @@ def explanation_page(explained: Explanation) -> str:
         sections += [
             page.section(
                 "Hidden states",
-                "A row is a unit, scaled by its own largest value. Blue is positive, orange negative.",
+                "A row is a unit, scaled by its largest value. Blue is above 0, orange below.",
                 f'<div class="states">{"".join(strips)}</div>',
             ),
             page.section(

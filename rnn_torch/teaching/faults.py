@@ -16,14 +16,14 @@ FAULTS = {
     "transpose": "a missing transpose: dh[t-1] is dz @ W_hh.T, not dz @ W_hh (equation 11)",
     "outer": "a misplaced transpose: dW_hh adds outer(h[t-1], dz), in that order (equation 10)",
     "slope": "a missing 1 - h²: dz is dh[t] * (1 - h[t]**2), the slope of tanh (equation 9)",
-    "slope_twice": "tanh applied twice: h[t] is already tanh(z), so the slope is 1 - h[t]**2 (equation 9)",
+    "slope_twice": "tanh applied twice: the slope is 1 - h[t]**2, with no tanh (equation 9)",
     "slope_state": "the slope of the wrong step: dz uses h[t], not h[t-1] (equation 9)",
     "state": "h[t] for h[t-1]: dW_hh pairs dz with the state before the step (equation 10)",
     "wrap": "h[-1] read as the last state: before the first word the state is 0 (equation 10)",
     "assign_W_hh": "= for +=: dW_hh is all zeros, but must sum over all the steps (equation 10)",
     "assign_b_h": "= for +=: db_h is a sum over all the steps (equation 10)",
     "no_time": "nothing passed back through time: after each step, dh = dz @ W_hh.T (equation 11)",
-    "same_dh": "nothing passed back through time: dh stays as it was at the last step (equation 11)",
+    "same_dh": "nothing passed back through time: dh stays that of the last step (equation 11)",
     "repeat": "a repeated word counted once (= for +=): each use adds its dz to the word's row of "
     "dW_xh (equation 12)",
     "repeat_last": "a repeated word counted once: dW_xh[tokens] += dz keeps one use of each word, "

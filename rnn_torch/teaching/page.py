@@ -36,7 +36,9 @@ def section(heading: str, note: str, content: str) -> str:
 
 def tint(strength: float) -> str:
     """A style attribute: blue up to 1, orange down to -1."""
-    return f'style="background:{COLOURS[int(strength < 0)]}{round(150 * abs(strength)):02x}"'
+    return (
+        f'style="background:{COLOURS[int(strength < 0)]}{round(150 * min(abs(strength), 1)):02x}"'
+    )
 
 
 def chart(lines: Mapping[str, Sequence[float]], x_name: str, width: int, log: bool = False) -> str:
@@ -52,7 +54,8 @@ def chart(lines: Mapping[str, Sequence[float]], x_name: str, width: int, log: bo
     parts = [f'<svg viewBox="0 0 {width} 245" role="img">']
     for y, value in zip(np.linspace(bottom, top, 5), np.linspace(low, high, 5), strict=True):
         parts.append(
-            f'<path d="M{left} {y:.0f}H{right}" stroke="#ddd"/><text x="{left - 8}" y="{y + 4:.0f}" '
+            f'<path d="M{left} {y:.0f}H{right}" stroke="#ddd"/>'
+            f'<text x="{left - 8}" y="{y + 4:.0f}" '
             f'text-anchor="end">{10**value if log else value:.3g}</text>'
         )
     for i in np.unique(np.linspace(0, count - 1, 10 if count <= 10 else 6).round().astype(int)):
@@ -65,7 +68,8 @@ def chart(lines: Mapping[str, Sequence[float]], x_name: str, width: int, log: bo
         dots = "".join(f"M{point}h0" for point in points) if count <= 60 else ""
         parts.append(
             f'<g fill="none" stroke="{COLOURS[i]}" stroke-linecap="round">'
-            f'<path d="M{" ".join(points)}" stroke-width="2"/><path d="{dots}" stroke-width="7"/></g>'
+            f'<path d="M{" ".join(points)}" stroke-width="2"/>'
+            f'<path d="{dots}" stroke-width="7"/></g>'
             f'<text x="{left + 150 * i}" y="16" fill="{COLOURS[i]}">{text(name)}</text>'
         )
     return "".join(parts) + "</svg>"

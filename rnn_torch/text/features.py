@@ -29,7 +29,7 @@ class TextFeatures:
     once: bool  # a feature counts only where it first appears in a text
     length_offset: float | None  # if set, a text of n tokens is scaled by 1 / √(n + offset)
 
-    def scan(self, texts: Sequence[str]) -> tuple[Array, Array, tokenizer.Codes, Array]:
+    def scan(self, texts: Sequence[str]) -> tuple[Array, Array, Array, Array]:
         """The keys (N, K) and the lengths; then the spaced text and each key's stretch of it."""
         codes = tokenizer.spaced(texts, self.tokenizer)
         keys, spans, lengths = strings.find_features(codes, np.array(self.shapes))

@@ -1,4 +1,4 @@
-"""A tagger's input: each word's spellings, shape and affixes, and the edges of the name it is in."""
+"""A tagger's input: each word's spellings, shape and affixes, and the ends of its name."""
 
 import dataclasses
 import functools

@@ -85,10 +85,8 @@ def _per_text(recipe: Recipe) -> int:
 
 
 def _softmax(recipe: Recipe, facts: Facts) -> Start:
-    weights = {
-        "W": np.zeros((facts.features, len(facts.shares)), np.float32),
-        "b": np.log(facts.shares),
-    }
+    W = np.zeros((facts.features, len(facts.shares)), np.float32)
+    weights: Weights = {"W": W, "b": np.log(facts.shares)}
     rates = {"W": np.array(_per_text(recipe)), "b": np.array(min(recipe.batch_size / 64, 0.5))}
     return Start(weights, rates, {"W": 3, "b": 0.1})
 

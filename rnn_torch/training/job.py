@@ -43,9 +43,8 @@ class Job:
         if not tagged:
             counts = zip(self.blank.labels, np.bincount(targets).tolist(), strict=True)
             listed = [f"{label[:40]} ({count:,})" for label, count in counts]
-            self.say(
-                f"{counted(len(targets), 'row')}: {', '.join(listed[:12])}{', …' * (len(listed) > 12)}"
-            )
+            more = ", …" * (len(listed) > 12)
+            self.say(f"{counted(len(targets), 'row')}: {', '.join(listed[:12])}{more}")
 
         if options.valid is not None:
             valid = self._tell(datasets.part(options.valid, options, tagged, "valid"))

@@ -88,9 +88,9 @@ class Trainer:
         )
 
     def model(self) -> Model:
-        """The model as it stands. On the CPU it shares the weights that training goes on changing."""
+        """The model as it stands. On the CPU it shares the weights that training changes."""
         weights = self.backend.weights()
         return dataclasses.replace(self.job.blank, weights=weights, features=self.features)
 
     def state(self) -> Weights:
-        return self.backend.weights() | self.backend.optimizer_state()  # type: ignore[no-any-return]
+        return self.backend.weights() | self.backend.optimizer_state()

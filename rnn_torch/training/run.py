@@ -136,7 +136,7 @@ class Run:
         return 0.3 * math.sqrt(best["loss"] / best["n"])
 
     def _refit_epochs(self) -> int:
-        """Up to the last epoch that validation cannot tell from the best: its rate is the lowest."""
+        """Up to the last epoch that validation cannot tell from the best."""
         limit = self._cost(self.progress.best_scores) + self._luck()
         history = self.progress.histories[self.progress.best_stage]
         return int(max(e["epoch"] for e in history if self._cost(e, "valid_") <= limit))

@@ -36,11 +36,12 @@ def module(model: str, weights: Weights, activation: str, **how: Any) -> nn.Modu
         if model == "softmax":
             net = SoftmaxClassifier(*shape["W"], **how)
         elif model == "window":
-            V, D = shape["embedding"]
-            net = WindowTagger(V, D, *shape["U"], shape["W"][0] // D // 2, activation, **how)
+            (V, D), (H, C) = shape["embedding"], shape["U"]
+            net = WindowTagger(V, D, H, C, shape["W"][0] // D // 2, activation, **how)
         else:
             V, D = shape.get("embedding", (shape["W_xh"][0], None))
-            net = ElmanClassifier(V, *shape["W_hy"], D, **how)
+            H, C = shape["W_hy"]
+            net = ElmanClassifier(V, H, C, D, **how)
     net.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()}, assign=True)
     return net
 
@@ -68,7 +69,7 @@ class TorchBackend:
         self.net: Any = net.to(self.device)
         named = dict(self.net.named_parameters())
         self.arrays = {name: value.detach() for name, value in named.items()}
-        self.learned = {name: named[name] for name in start.rates}
+        self.learned: dict[str, Tensor] = {name: named[name] for name in start.rates}
         for name, value in named.items():
             value.requires_grad_(name in self.learned)
         self.optimizer: SGD | Adaptive

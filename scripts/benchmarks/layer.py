@@ -91,7 +91,10 @@ def agreed_race(runners: dict[str, list[Work]], **how: Any) -> dict[str, float]:
 def _ceiling() -> float:
     """GFLOP/s of a large matrix product, in NumPy or torch."""
     a = torch.randn(2048, 2048)
-    products = [*by_threads(lambda: a @ a), functools.partial(np.matmul, a.numpy(), a.numpy())]
+    products: list[Work] = [
+        *by_threads(lambda: a @ a),
+        functools.partial(np.matmul, a.numpy(), a.numpy()),
+    ]
     return 2 * 2048**3 / race({"": products}, seconds=0.3)[""] / 1e9
 
 

@@ -35,6 +35,7 @@ def _growth(name: str, H: int, B: int, T: int) -> float:
 def run(arguments: argparse.Namespace) -> None:
     header("H, batch, length", "both passes × nn.RNN", "forward × nn.RNN", "peak MB", "nn.RNN's")
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment["MALLOC_MMAP_THRESHOLD_"] = "65536"  # freed tensors go back, so peaks repeat
     for shape in SHAPES:
         theirs, ours, x, upstream = pair(*shape)
         layers = {"ours": ours, "nn.RNN": theirs}

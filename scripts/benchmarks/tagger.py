@@ -28,7 +28,7 @@ class Plain(nn.Module):
         super().__init__()
         embedding, W, b, U = (torch.tensor(weights[name]) for name in ("embedding", "W", "b", "U"))
         self.embedding = nn.Embedding.from_pretrained(embedding, False, padding_idx=0, sparse=True)
-        self.hidden, self.output = nn.Linear(*W.shape), nn.Linear(*U.shape, bias=False)
+        self.hidden, self.output = nn.Linear(*W.shape), nn.Linear(len(U), U.shape[1], bias=False)
         self.embedding.weight.data[0] = 0
         self.hidden.load_state_dict({"weight": W.T, "bias": b})
         self.output.load_state_dict({"weight": U.T})

@@ -112,10 +112,8 @@ def process(*command: Any, repeats: int = 1, **how: Any) -> Finished:
     runs, measured = [], [sys.executable, "-c", _MEASURE, *map(str, command)]
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
-            *_, printed, cost = [
-                b"null",
-                *subprocess.check_output(measured, cwd=folder, **how).splitlines(),
-            ]
+            output: bytes = subprocess.check_output(measured, cwd=folder, **how)
+        printed, cost = [b"null", *output.splitlines()][-2:]
         seconds, gigabytes = map(float, cost.split())
         runs.append(Finished(seconds, gigabytes, json.loads(printed)))
     return min(runs, key=lambda run: run.seconds)

@@ -1,0 +1,115 @@
+"""Draws the pictures in the docs. It needs the `plots` extra, and `gradient` the `demo` one too.
+
+python scripts/figures.py boundaries|gradient [FILE]
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from manual import elman, softmax, window
+from manual.losses import cross_entropy
+from manual.sgd import sgd_step
+from manual.words import Array, Weights
+
+BLUE, ORANGE = "#1f6fb2", "#d9730d"
+
+
+def _rings(rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+    """A disc inside a ring. They overlap, so some error is unavoidable."""
+    labels, angle = np.arange(count) % 2, rng.uniform(0, 2 * np.pi, count)
+    radius = 0.9 + labels + rng.normal(0, 0.5, count)
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1), labels
+
+
+def _as_words(points: Array) -> dict[str, Array]:
+    """A point is a one-word sentence: with the identity for an embedding, its scales are x."""
+    tokens = np.tile([0, 1], (len(points), 1, 1))
+    return {"tokens": tokens, "lengths": np.ones(len(points), int), "scale": points[:, None]}
+
+
+def _fitted(points: Array, labels: Array, hidden: int, rng: np.random.Generator) -> Weights:
+    """Softmax regression for 0 hidden units, else the tagger's network with radius 0."""
+    weights: Weights = {"W": np.zeros((2, 2)), "b": np.zeros(2)}
+    if hidden:
+        spread = 0.1 + hidden / 10  # more units may each be sharper
+        weights = {"embedding": np.eye(2), "W": rng.normal(0, spread, (2, hidden))}
+        weights |= {"b": rng.normal(0, spread, hidden), "U": np.zeros((hidden, 2))}
+    words: dict[str, Any] = _as_words(points)
+    for _ in range(4000):
+        if hidden:
+            grads = window.loss_and_grads(weights, labels=labels[:, None], **words)[1]
+            del grads["embedding"]
+        else:
+            grads = softmax.loss_and_grads(weights, points, None, labels)[1]
+        sgd_step(weights, grads, {"W": 1, "b": 1, "U": 2 / max(hidden, 4)})
+    return weights
+
+
+def _predicted(weights: Weights, points: Array) -> Array:
+    words: dict[str, Any] = _as_words(points)
+    if "U" in weights:
+        return window.forward(weights, **words)[0][:, 0].argmax(axis=1)
+    return softmax.forward(weights, points)[0].argmax(axis=1)
+
+
+def boundaries() -> None:
+    rng, sizes = np.random.default_rng(0), [0, 1, 2, 3, 4, 8, 16, 32, 64]
+    train, valid = _rings(rng, 150), _rings(rng, 4000)
+    models = {hidden: _fitted(*train, hidden, rng) for hidden in sizes}
+    _, axes = plt.subplots(1, 4, figsize=(12, 3.1), layout="constrained")
+    xs, ys = np.meshgrid(*[np.linspace(-3, 3, 150)] * 2)
+    for ax, hidden in zip(axes, [0, 4, 64], strict=False):
+        regions = _predicted(models[hidden], np.c_[xs.ravel(), ys.ravel()]).reshape(xs.shape)
+        ax.contourf(xs, ys, regions, [-1, 0.5, 2], colors=[BLUE, ORANGE], alpha=0.2)
+        ax.scatter(*train[0].T, c=np.array([BLUE, ORANGE])[train[1]], s=10)
+        title = f"{hidden} hidden units" if hidden else "softmax regression"
+        ax.set(title=title, xticks=[], yticks=[], xlim=(-3, 3), ylim=(-3, 3))
+    for name, (points, labels), colour in ("training", train, BLUE), ("validation", valid, ORANGE):
+        errors = [100 * (_predicted(models[h], points) != labels).mean() for h in sizes]
+        axes[3].plot(list(map(str, sizes)), errors, "o-", color=colour, label=name)
+        print(name, "error, %:", *(f"H={h}: {e:.0f}" for h, e in zip(sizes, errors, strict=True)))
+    axes[3].set(xlabel="hidden units", ylabel="error, %")
+    axes[3].legend(frameon=False)
+
+
+def gradient() -> None:
+    from rnn_torch.data.datasets import demo
+    from rnn_torch.options import Options
+    from rnn_torch.teaching.explain import state_gradients
+    from rnn_torch.training.job import Job
+    from rnn_torch.training.loop import Trainer
+    from rnn_torch.training.processes import Processes
+    from rnn_torch.training.recipes import candidates
+
+    reviews = demo().train.take(range(0, 20_000, 10))
+    review = next(text for text in reviews.texts if 200 < len(text.split()) < 220)
+    _, ax = plt.subplots(figsize=(8, 3.2), layout="constrained")
+    for name, colour in ("textbook", ORANGE), ("default", BLUE):
+        options = Options(backend="manual", textbook=name == "textbook", quiet=True)
+        job = Job(reviews, options, Processes())
+        untrained = Trainer(job, candidates("elman", job.size, options)[0], job.train, {}).model()
+        weights = {key: value.astype(float) for key, value in untrained.weights.items()}
+        y, saved = elman.forward(weights, *untrained.encode(review))
+        dh = state_gradients(weights, saved.h, cross_entropy(y, [0])[1][0])[0]
+        norms = np.linalg.norm(dh, axis=1)
+        ax.semilogy(np.arange(1, len(dh) + 1), norms / norms[-1], color=colour, label=name)
+        print(f"{name}: {norms[0] / norms[-1]:.2g} of the gradient reaches word 1 of {len(dh)}")
+    ax.set(xlabel="word t of a review", ylabel="‖dL/dh[t]‖, last word = 1")
+    ax.legend(title="initialisation", frameon=False, loc="lower right")
+
+
+if __name__ == "__main__":
+    figures = {"boundaries": boundaries, "gradient": gradient}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figure", choices=figures)
+    parser.add_argument("file", nargs="?", help="default: docs/images/FIGURE.svg")
+    arguments = parser.parse_args()
+    plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False}
+    plt.rcParams["axes.spines.right"] = False
+    figures[arguments.figure]()
+    path = arguments.file or Path(__file__).parents[1] / f"docs/images/{arguments.figure}.svg"
+    plt.savefig(path, metadata={"Date": None})
