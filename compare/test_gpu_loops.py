@@ -54,7 +54,8 @@ shapes = pytest.mark.parametrize(
 
 
 @shapes
-def test_the_cudnn_wrapper_on_torchs_cpu_rnn(dtype, H, lengths, relu, reverse):
+def test_the_cudnn_wrapper_on_torchs_cpu_rnn(dtype, H, lengths, relu, reverse, monkeypatch):
+    monkeypatch.setattr(gpu, "MAX_CUDNN_STEPS", 4)
     before = torch.backends.cudnn.rnn.fp32_precision
     check(gpu.CuDNN, "cpu", dtype, H, lengths, relu, reverse)
     assert torch.backends.cudnn.rnn.fp32_precision == before

@@ -8,7 +8,7 @@ from typing import Any
 
 from rnn_torch import files, terminal
 from rnn_torch.data.reader import is_path
-from rnn_torch.errors import InputError
+from rnn_torch.errors import DivergedError, InputError
 from rnn_torch.options import Options
 from rnn_torch.prediction.model import Model
 from rnn_torch.training.checkpoint import side_files
@@ -36,12 +36,13 @@ def train(data: Any = None, valid: Any = None, **keywords: Any) -> Any:
             model = run.finish()
             if group.rank == 0:
                 _deliver(model, run)
-        except BaseException:
+        except BaseException as error:
             if run.checkpoint and run.checkpoint.best.exists():
                 terminal.note(
-                    f"The run did not finish. Its best model is in {run.checkpoint.best}, and "
-                    "the same command with --resume continues it."
+                    f"The run did not finish. Its best model is in {run.checkpoint.best}."
                 )
+                if not isinstance(error, DivergedError):
+                    terminal.note("The same command with --resume continues it.")
             raise
     return model
 

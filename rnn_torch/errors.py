@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad data, options or files. The message names the cause; the CLI shows no traceback."""
+
+
+class DivergedError(InputError):
+    """The loss is no longer finite, and the same settings would get there again."""

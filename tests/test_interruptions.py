@@ -72,7 +72,9 @@ def test_resuming_refuses_other_data_or_settings_and_a_fresh_run_keeps_the_old_b
     with pytest.raises(InputError, match=r"other settings \(--seed 0\)"):
         rnn_torch.train(samples.reviews(), out=out, resume=True, seed=1)
     rnn_torch.train(samples.reviews(), out=out, epochs=1)
-    assert (tmp_path / "m.best-1.safetensors").read_bytes() == best
+    assert (tmp_path / "m-1.best.safetensors").read_bytes() == best
+    rnn_torch.train(samples.reviews(), out=tmp_path / "m-1.safetensors", resume=True)
+    assert names(tmp_path) == ["m-1.safetensors", "m.safetensors"]
 
 
 def test_inputs_are_never_overwritten(tmp_path):

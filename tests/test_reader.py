@@ -89,7 +89,9 @@ def test_parquet_frames_and_folders(tmp_path):
         iter(ROWS),
     ):
         assert rows(source) == ROWS
-    for i, (label, text) in enumerate([*ROWS, ("pos", "litter"), (".git", "litter")]):
+    for i, (label, text) in enumerate(
+        [*ROWS, ("pos", "litter"), (".git", "litter"), ("unsup", "x")]
+    ):
         (tmp_path / "classes" / label).mkdir(parents=True, exist_ok=True)
         (tmp_path / "classes" / label / (".DS_Store" if i == 4 else f"{i}.txt")).write_text(text)
     assert sorted(rows(tmp_path / "classes")) == sorted(ROWS)
@@ -157,6 +159,8 @@ def test_flags_settle_what_is_ambiguous(file):
     assert rows(path, text_column="comment", label_column=4) == ROWS
     with pytest.raises(InputError, match="--text-column 'body' is not among"):
         rows(path, text_column="body")
+    with pytest.raises(InputError, match="--text-column"):
+        rows(file("Title,Review Text,Rating\n" + lines("a b,{text},{label}")))
     with pytest.raises(InputError, match="--delimiter"):
         rows(file(CSV.replace(",", "|")))
     for delimiter in "|", "::":
@@ -211,6 +215,8 @@ def test_a_file_that_unzips_past_the_limit(file, monkeypatch):
     [
         ("a.txt", "good, really\n\nbad, sadly\r\n", ["good, really", "", "bad, sadly"]),
         ("a.txt", "", []),
+        ("a.txt", "ham\ta b\nspam\tc d\n", ["a b", "c d"]),
+        ("a.csv", "great review\nso dull\n", ["great review", "so dull"]),
         ("a.txt", "review, please\nfine, thanks\n", ["review, please", "fine, thanks"]),
         ("a.txt", "[sigh] dull\n{ok}\n", ["[sigh] dull", "{ok}"]),
         ("a.txt", "id\tdocument\n1\ta\n2\t\n", ["a", ""]),

@@ -136,3 +136,21 @@ def test_the_wrong_kind_of_data_or_an_unknown_type(saved):
         rnn_torch.load(saved["window"]).evaluate(samples.reviews())
     with pytest.raises(InputError, match=r"item 1.*'ORG'"):
         rnn_torch.load(saved["window"]).evaluate([(["B-ORG"], ["Acme"])])
+
+
+def test_nested_tags_need_a_flag_and_spaces_are_no_words(tmp_path):
+    (tmp_path / "a").write_text(
+        "-DOCSTART-\n\n1 Bank B-ORG O\n2 Oslo I-ORG B-LOC\n3 in O O\n4 Lima B-LOC O\n"
+    )
+    with pytest.raises(InputError, match="columns 3 and 4"):
+        read(tmp_path / "a", Reading())
+    assert read(tmp_path / "a", Reading(label_column=3)).texts == [["Bank", "Oslo", "in", "Lima"]]
+    (tmp_path / "b").write_text("서\tB-LC\n울\tI-LC\n \tO\n역\tO\n", "utf-8")
+    assert read(tmp_path / "b", Reading()).texts == [["서", "울", "역"]]
+
+
+def test_raw_text_is_split_like_conll_files(saved):
+    (words,) = rnn_torch.load(saved["window"]).features.split(
+        ["@bo: Anna's U.S. Coca-Cola, 3.5 #x."]
+    )
+    assert words == ["@bo", ":", "Anna", "'s", "U.S.", "Coca-Cola", ",", "3.5", "#x", "."]

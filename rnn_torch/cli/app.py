@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import signal
 import sys
 from typing import Annotated, Any
@@ -57,14 +58,9 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data."""
     from rnn_torch.cli import display
-    from rnn_torch.data import datasets
     from rnn_torch.prediction.loading import load
 
-    how, loaded = Reading(**reading), load(model, backend)
-    examples = datasets.part(data, how, loaded.kind == "window", "test")
-    for message in examples.notes:
-        terminal.note(message)
-    scores = loaded.score(examples)
+    scores = load(model, backend).evaluate(data, **reading)
     print(json.dumps(scores) if as_json else display.scores(scores))
 
 
@@ -130,7 +126,9 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="rnn-torch")
     except (InputError, OSError) as error:
         sys.exit(f"error: {terminal.printable(str(error))}")
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate", str(error)):
+            raise
         sys.exit("error: out of memory; try less data, or a smaller --hidden-size or --batch-size")
     finally:
         gc.freeze()  # or Python would spend half a second searching them on its way out

@@ -3,7 +3,7 @@
 import re
 
 from rnn_torch.data.examples import Examples, shown
-from rnn_torch.data.tags import TAG, as_bio
+from rnn_torch.data.tags import TAG, as_bio, types_of
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
@@ -16,42 +16,57 @@ def _cells(line: str) -> list[str]:
     return re.split(r" *\t[ \t]*" if "\t" in line else " +", line) if line else []
 
 
-def _tag_column(rows: list[list[str]]) -> int | None:
-    """The last column that mostly holds tags. In CoNLL-2003, chunk tags come before it."""
-    rows = [cells for cells in rows if cells and not cells[0].startswith(("#", "-DOCSTART-"))]
-    for column in range(min(max(map(len, rows), default=0), 20) - 1, 0, -1):
-        tags = [cells[column] for cells in rows if cells[column:] and TAG.fullmatch(cells[column])]
-        if 2 * len(tags) > len(rows):
-            return column
-    return None
+def _words(rows: list[list[str]]) -> list[list[str]]:
+    """The first lines that are surely words."""
+    return [c for c in rows[:SAMPLE] if c and not c[0].startswith(("#", "-DOCSTART-"))]
+
+
+def _tag_columns(rows: list[list[str]]) -> dict[int, set[str]]:
+    """The columns that mostly hold tags, with their types."""
+    words, found = _words(rows), {}
+    for column in range(1, min(max(map(len, words), default=0), 20)):
+        tags = [cells[column] for cells in words if cells[column:] and TAG.fullmatch(cells[column])]
+        if 2 * len(tags) > len(words):
+            found[column] = set(types_of(tags))
+    return found
+
+
+def _tag_column(rows: list[list[str]], source: str) -> int:
+    """The last of them: in CoNLL-2003, chunk tags come first. Nested entities are ambiguous."""
+    columns = _tag_columns(rows)
+    if not columns:
+        raise InputError(
+            f"{source}, line 1: found no column of tags such as O, B-LOC and I-LOC, which the "
+            "window model needs"
+        )
+    *earlier, last = columns
+    if any(columns[last] <= columns[i] or columns[last] & columns[i] for i in earlier):
+        numbers = " and ".join(str(i + 1) for i in columns)
+        raise InputError(f"{source}: columns {numbers} hold tags; name one with --label-column")
+    return last
 
 
 def is_conll(lines: list[str]) -> bool:
     """Whether most lines are a single word with a tag, and some of those tags are O."""
     rows = [_cells(line[:1000]) for line in lines[:SAMPLE]]
-    column = _tag_column(rows)
+    column = max(_tag_columns(rows), default=None)
     words = [cells for cells in rows if column and cells[column:]]
     single = sum(" " not in "".join(cells[:column]) for cells in words)
     return 2 * single > len(words) and any(cells[column or 0] == "O" for cells in words)
 
 
-def _column(asked: str | None, flag: str, otherwise: int | None) -> int | None:
-    if asked is not None and not (asked.isdecimal() and int(asked) > 0):
+def _column(asked: str, flag: str) -> int:
+    if not (asked.isdecimal() and int(asked) > 0):
         raise InputError(f"CoNLL columns have no names; give {flag} as a number from 1")
-    return otherwise if asked is None else int(asked) - 1
+    return int(asked) - 1
 
 
 def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
     rows = [_cells(line) for line in lines]
-    tag_at = _column(how.label_column, "--label-column", _tag_column(rows[:SAMPLE]))
-    if tag_at is None:
-        raise InputError(
-            f"{source}, line 1: found no column of tags such as O, B-LOC and I-LOC, which the "
-            "window model needs"
-        )
-    firsts = [cells[0] for cells in rows[:SAMPLE] if cells and not cells[0].startswith("#")]
-    numbered = tag_at > 1 and all(map(str.isdecimal, firsts))
-    word_at = _column(how.text_column, "--text-column", int(numbered)) or 0
+    asked_tag, asked_word = how.label_column, how.text_column
+    tag_at = _column(asked_tag, "--label-column") if asked_tag else _tag_column(rows, source)
+    numbered = tag_at > 1 and all(cells[0].isdecimal() for cells in _words(rows))
+    word_at = _column(asked_word, "--text-column") if asked_word else int(numbered)
 
     sentences: list[list[str]] = []
     tags: list[list[str]] = []
@@ -64,6 +79,8 @@ def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
         if not cells or cells[0] == "-DOCSTART-":
             inside = False
             continue
+        if re.fullmatch(rf"[^\S\t]\t({TAG.pattern})\s*", lines[line - 1]):
+            continue  # a space, in a file with one character a line
         tag = cells[tag_at] if len(cells) > max(tag_at, word_at) else None
         # "# id = 7" is a comment; "#tbt O" is a word, and so is "#tbt X" amid a sentence.
         tagged = tag is not None and TAG.fullmatch(tag)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rnn_torch.data.examples import Examples, counted, shown
 from rnn_torch.errors import InputError
 
-MAX_CLASSES = 10_000
+MAX_CLASSES = 5_000
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d\d?)?", re.IGNORECASE)
 _MISSING = {
     "na",

@@ -86,10 +86,14 @@ def _text_file(
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
             return _fasttext(lines, source)
     asked = how.delimiter or how.text_column or name.endswith((".csv", ".tsv"))
-    if first and (need_labels or asked or tables.has_text_header(lines, how)):
+    if first and (
+        need_labels or asked or tables.is_tabbed(lines) or tables.has_text_header(lines, how)
+    ):
         return tables.read_table(lines, source, how, need_labels)
     texts = [line.rstrip("\r\n") for line in lines]
-    return Examples(source, texts, [""] * len(texts), range(1, len(texts) + 1))
+    return Examples(
+        source, texts, [""] * len(texts), range(1, len(texts) + 1), [f"{source}: one text a line."]
+    )
 
 
 def _cell(value: Any) -> str:
@@ -199,13 +203,17 @@ def _folder(root: Path, how: Reading) -> Examples:
     folders = [path for path in _visible(root.iterdir(), root) if path.is_dir()]
     if {"train", "test"} <= {folder.name.lower() for folder in folders}:
         raise InputError(f"{root} holds splits, not classes; give {root / 'train'} and --test")
+    notes = []
     for folder in folders:
+        if folder.name == "unsup":  # IMDB's folder of reviews without labels
+            notes.append(f"Skipped {folder}, which holds texts with no label.")
+            continue
         for path in filter(Path.is_file, _visible(folder.rglob("*"), folder)):
             texts.append(files.read_text(path, how.encoding))
             labels.append(folder.name)
     if not texts:
         raise InputError(f"{root} needs one sub-folder a class, each with one file a text")
-    return Examples(str(root), texts, labels, range(1, len(texts) + 1), unit="file")
+    return Examples(str(root), texts, labels, range(1, len(texts) + 1), notes, unit="file")
 
 
 def _pairs(data: Any, how: Reading) -> Examples:

@@ -16,7 +16,7 @@ SEPARATORS = "\t;,"  # a tie goes to the one that is rarest in prose
 SAMPLE = 200  # lines that decide the separator
 TITLE_ROWS = 20  # rows that may stand above a header
 
-# A name of the first tier beats one of the second, and both beat "review_text" and the like.
+# A name of the first tier beats those of the second, and those like "review_text".
 _USUAL_NAMES = {
     "text": (
         "text texts review reviews sentence document tweet comment message content body phrase "
@@ -39,32 +39,27 @@ def _plain(name: str) -> str:
     return " ".join(re.sub(r"[_\-\s]", " ", name).casefold().split())
 
 
-def _named(names: Sequence[str], role: str, asked: str | None) -> list[int]:
+def _named(names: Sequence[str], role: str, asked: str | None, joiners: str = "_") -> list[int]:
     """The columns that bear the name asked for, or else the likeliest of the usual names."""
     plain = [_plain(name) for name in names]
     if asked is not None:
         exact = [i for i, name in enumerate(names) if name == asked]
         return exact or [i for i, name in enumerate(plain) if name == _plain(asked)]
     first, second = (tier.split() for tier in _USUAL_NAMES[role])
-    tiers = (
-        [i for i, name in enumerate(plain) if name in first],
-        [i for i, name in enumerate(plain) if name in second],
-        [
-            i
-            for i, name in enumerate(names)
-            if re.fullmatch(rf"\w+_({'|'.join(first)})", name, re.I)
-        ],
-    )
-    return next(filter(None, tiers), [])
+    compound = re.compile(rf"\w+[{joiners}]({'|'.join(first)})", re.IGNORECASE)
+    return [i for i, name in enumerate(plain) if name in first] or [
+        i for i, name in enumerate(names) if plain[i] in second or compound.fullmatch(name.strip())
+    ]
 
 
 def _known_roles(cells: Sequence[str], how: Reading) -> int:
     """How many of the two roles find their name in this row. A number is not a name."""
     asked = {"text": how.text_column, "label": how.label_column}
-    return sum(
-        bool(_named(cells, role, None if name is None or name.isdecimal() else name))
-        for role, name in asked.items()
-    )
+    asked = {role: None if (name or "").isdecimal() else name for role, name in asked.items()}
+    if all(_named(cells, role, name, "_ ") for role, name in asked.items()):
+        return 2
+    # On its own, "great review" is more likely a text than a column's name.
+    return sum(bool(_named(cells, role, name)) for role, name in asked.items())
 
 
 @contextlib.contextmanager
@@ -152,6 +147,14 @@ def _separator(lines: list[str], how: Reading) -> str | None:
     scores = {s: max(map(evidence, _samples(lines, s))) for s in SEPARATORS}
     best = max(scores, key=lambda separator: scores[separator])
     return best if scores[best] >= (False, 0.5) else None
+
+
+def is_tabbed(lines: list[str]) -> bool:
+    """Whether nearly every line has the same number of tabs between its words."""
+    width, count = _usual_width(
+        rows := _filled(_bare_rows([x.strip() for x in lines[:SAMPLE]], "\t"))
+    )
+    return width > 1 and count > max(1, 0.9 * len(rows))
 
 
 def has_text_header(lines: list[str], how: Reading) -> bool:
@@ -284,7 +287,7 @@ def from_columns(
     titles = (
         [name.strip() for name in names] if names else [str(i + 1) for i in range(len(columns))]
     )
-    found = {role: _named(names or [], role, name) for role, name in asked.items()}
+    found = {role: _named(names or [], role, name, "_ ") for role, name in asked.items()}
     for role, name in asked.items():
         if name is not None and not found[role]:
             if not (name.isdecimal() and 1 <= int(name) <= len(columns)):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from rnn_torch.fused import host
 from rnn_torch.fused.layer import Loop
 
 MAX_TRITON_HIDDEN = 128  # W_hh must fit in a block's registers
+MAX_CUDNN_STEPS = 65_535
+_precision_lock = threading.Lock()
 
 
 def loop(plain: Loop, impl: str, x: Tensor, hidden_size: int) -> Loop:
@@ -29,11 +32,17 @@ def builtin(
     z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor | None, relu: bool
 ) -> tuple[Tensor, Tensor]:
     """torch's own RNN operation. It insists on projecting its input, so it gets the identity."""
-    identity = torch.eye(W_hh.shape[0], dtype=z.dtype, device=z.device)
-    weights = torch.stack([identity, W_hh.T]).unbind()  # in one buffer, as cuDNN wants them
+    H = W_hh.shape[0]
+    identity = torch.eye(H, dtype=z.dtype, device=z.device)
+    # cuDNN wants one buffer, with room for two biases.
+    weights = torch.cat([identity, W_hh.T, z.new_zeros(2, H)]).split([H, H, 2])[:2]
     rnn = torch.rnn_relu if relu else torch.rnn_tanh
     training = torch.is_grad_enabled()  # cuDNN keeps what backward needs only when training
-    states, h_n = rnn(z, h_0[None].contiguous(), weights, False, 1, 0.0, training, False, False)
+    pieces, h_n = [], h_0[None].contiguous()
+    for piece in [z] if host.recording() else z.split(MAX_CUDNN_STEPS):
+        states, h_n = rnn(piece, h_n, weights, False, 1, 0.0, training, False, False)
+        pieces.append(states)
+    states = torch.cat(pieces) if len(pieces) > 1 else states
     if lengths is None:
         return states, h_n[0]
     last = states.gather(0, (lengths - 1).clamp(min=0)[None, :, None].expand_as(h_n))[0]
@@ -44,11 +53,12 @@ def builtin(
 def _full_float32() -> Iterator[None]:
     """cuDNN defaults to TF32, whose 10 bits lose the small changes to a near-identity W_hh."""
     rnn: Any = torch.backends.cudnn.rnn
-    before, rnn.fp32_precision = rnn.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        rnn.fp32_precision = before
+    with _precision_lock:  # the setting is global, so threads take turns
+        before, rnn.fp32_precision = rnn.fp32_precision, "ieee"
+        try:
+            yield
+        finally:
+            rnn.fp32_precision = before
 
 
 def _remember(ctx: Any, plain: Loop, relu: bool, *tensors: Tensor | None) -> None:

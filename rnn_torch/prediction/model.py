@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from manual.words import Weights
+from rnn_torch import terminal
 from rnn_torch.data.examples import Examples
 from rnn_torch.errors import InputError
 from rnn_torch.files import PathLike
@@ -62,7 +63,10 @@ class Model(abc.ABC):
         from rnn_torch.data import datasets
         from rnn_torch.options import Reading
 
-        return self.score(datasets.part(data, Reading(**reading), self.kind == "window", "test"))
+        examples = datasets.part(data, Reading(**reading), self.kind == "window", "test")
+        for message in examples.notes:
+            terminal.note(message)
+        return self.score(examples)
 
     def encode(self, texts: Any) -> tuple[Array, Array, Array]:
         """(tokens, lengths, scale) as the twins take them. A tagger wants lists of words."""

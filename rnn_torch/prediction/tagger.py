@@ -17,6 +17,7 @@ from rnn_torch.prediction.metrics import Scores, class_scores, entity_scores
 from rnn_torch.prediction.model import Model, as_texts
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Array
+from rnn_torch.text.word_features import stretches
 
 Sentences = Sequence[Sequence[str]]
 PENALTIES = (0.0, 1.0, 2.0, 3.0, 4.0, 5.0)
@@ -135,9 +136,6 @@ class Tagger(Model):
 
 def _entities(text: str, words: Sequence[str], tags: Sequence[str]) -> list[Entity]:
     found = spans(tags)
-    starts, end = [], 0
-    for word in words[: found[-1][1]] if found else []:
-        starts.append(text.index(word, end))
-        end = starts[-1] + len(word)
-    places = [(kind, starts[i], starts[j - 1] + len(words[j - 1])) for i, j, kind in found]
+    where = stretches(text, words) if found else []
+    places = [(kind, where[first][0], where[after - 1][1]) for first, after, kind in found]
     return [Entity(text[start:end], kind, start, end) for kind, start, end in places]

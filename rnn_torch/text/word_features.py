@@ -17,6 +17,9 @@ from rnn_torch.text.vocabulary import Vocabulary, as_name
 OWN, LENT = 8, 3  # features that a word has itself, and that it lends to a run of capitalised words
 _LINKS = {"of", "and", "&", "de", "the", "'s"}  # these do not break such a run
 _POSSESSIVE = re.compile(r"(?=['’][sS]\b)")
+_INSIDE_A_WORD = re.compile(  # Coca-Cola, 3.5, 1,000, U.S., @user, #tag, 's
+    r"[-.&_](?<=\w.)(?=\w)|,(?<=\d,)(?=\d)|\.(?<=\.[A-Z]\.)|[@#](?<!\w.)(?=\w)|['’](?=[sS]\b)"
+)
 
 
 @functools.cache
@@ -82,6 +85,21 @@ class WordFeatures:
         return Encoded(ids, lengths, self.scale, np.ones(len(lengths), np.float32))
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
-        """Raw texts as words, each a stretch of its text. "Anna's" is two, as in CoNLL files."""
+        """Raw texts as words, each a stretch of its text, split as CoNLL files split them."""
         apart = [_POSSESSIVE.sub(" ", text) for text in texts]
-        return tokenizer.as_tokens(tokenizer.split(apart, self.syllables))
+        masked = [_INSIDE_A_WORD.sub("x", text) for text in apart]
+        sentences = tokenizer.as_tokens(tokenizer.split(masked, self.syllables))
+        for words, text, mask in zip(sentences, apart, masked, strict=True):
+            if text != mask:
+                words[:] = [text[start:end] for start, end in stretches(mask, words)]
+        return sentences
+
+
+def stretches(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
+    """Where each of the text's words starts and ends."""
+    found, end = [], 0
+    for word in words:
+        start = text.index(word, end)
+        end = start + len(word)
+        found.append((start, end))
+    return found

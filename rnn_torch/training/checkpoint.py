@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +45,15 @@ class Checkpoint:
         self.best, self.path = side_files(out)
 
     def set_aside(self) -> None:
-        """A fresh run must not write over the best model of an interrupted one."""
-        if self.best.exists():
-            names = (self.best.with_stem(f"{self.best.stem}-{n}") for n in itertools.count(1))
-            kept = self.best.rename(next(name for name in names if not name.exists()))
-            self.job.say(f"Starting afresh. An earlier run's {self.best} is now {kept}.")
-        self.path.unlink(missing_ok=True)
+        """A fresh run must not write over an interrupted one, so that one gets another name."""
+        if not self.best.exists():
+            return
+        outs = (str(self.out.with_stem(f"{self.out.stem}-{n}")) for n in itertools.count(1))
+        out = next(out for out in outs if not any(map(os.path.exists, [out, *side_files(out)])))
+        for old, new in zip((self.best, self.path), side_files(out), strict=True):
+            if old.exists():
+                old.rename(new)
+        self.job.say(f"Starting afresh. To finish the interrupted run: --out {out} --resume")
 
     def write(self, progress: dict[str, Any], state: Weights) -> None:
         model_file.write(self.path, state, "rnn_torch_resume", [self.identity, progress])

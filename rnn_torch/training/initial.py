@@ -87,7 +87,10 @@ def _per_text(recipe: Recipe) -> int:
 def _softmax(recipe: Recipe, facts: Facts) -> Start:
     W = np.zeros((facts.features, len(facts.shares)), np.float32)
     weights: Weights = {"W": W, "b": np.log(facts.shares)}
-    rates = {"W": np.array(_per_text(recipe)), "b": np.array(min(recipe.batch_size / 64, 0.5))}
+    rates: Weights = {
+        "W": np.array(_per_text(recipe)),
+        "b": np.array(min(recipe.batch_size / 64, 0.5)),
+    }
     return Start(weights, rates, {"W": 3, "b": 0.1})
 
 
@@ -110,8 +113,8 @@ def _memory(recipe: Recipe, facts: Facts, width: int, rng: np.random.Generator) 
     fed[:] = READOUT * _orthogonal(rng, *fed.shape)
 
     output = _softmax(recipe, facts._replace(features=0))
-    weights = {"W_xh": table, "W_hh": W_hh, "b_h": np.zeros(H), "W_hy": W_hy}
-    rates = {"W_xh": table_rate, "W_hh": W_hh_rate, "W_hy": np.zeros((H, 1))}
+    weights: Weights = {"W_xh": table, "W_hh": W_hh, "b_h": np.zeros(H), "W_hy": W_hy}
+    rates: Weights = {"W_xh": table_rate, "W_hh": W_hh_rate, "W_hy": np.zeros((H, 1))}
     rates["W_hy"][long] = 0.05
     sizes = {"W_xh": 0.1, "W_hh": 1e-2 / n, "W_hy": 0.1, "b_y": 0.1}
     return Start(weights | {"b_y": output.weights["b"]}, rates | {"b_y": output.rates["b"]}, sizes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from manual.words import Weights
 from rnn_torch.data.examples import Examples
-from rnn_torch.errors import InputError
+from rnn_torch.errors import DivergedError
 from rnn_torch.prediction.model import Model
 from rnn_torch.terminal import progress_bar
 from rnn_torch.training import initial
@@ -81,8 +81,8 @@ class Trainer:
             if not name.startswith("b"):
                 self.backend.divide(name, np.asarray(1 + strength * rate))
 
-    def diverged(self, epoch: int, step: int) -> InputError:
-        return InputError(
+    def diverged(self, epoch: int, step: int) -> DivergedError:
+        return DivergedError(
             f"training diverged: the loss is not finite at step {step} of epoch {epoch + 1}. "
             f"Try a smaller --lr than {self.recipe.lr:g}."
         )

@@ -56,7 +56,7 @@ def candidates(model: str, size: Size, options: Options) -> list[Recipe]:
             recipes = [recipe for recipe in recipes if recipe.name == options.recipe]
         else:
             ordered = model == "elman" and size.characters < SHORT * size.rows
-            wanted = True, size.small and options.lr is None, ordered
+            wanted = True, size.small and options.lr is None and options.optimizer == "sgd", ordered
             recipes = [recipe for recipe, keep in zip(recipes, wanted, strict=True) if keep]
     return [_overridden(recipe, options) for recipe in recipes]
 

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: train test lint benchmark gpu
+
+train: $(VENV)/.demo
+	$(BIN)/python scripts/train.py $(ARGS)
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -q $(ARGS)
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.benchmark
+	$(BIN)/python scripts/benchmark.py $(ARGS)
+
+gpu: $(VENV)/.test
+	$(BIN)/python -m pytest -q -m gpu
+	$(BIN)/python scripts/benchmark.py step devices --device cuda $(ARGS)
+
+# A stamp for each extra that has been installed.
+$(VENV)/.demo $(VENV)/.test $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) ".[$*]"
+	touch $@
