@@ -40,16 +40,20 @@ def _add_part(
     by_column: Array, fresh: bool,
 ) -> None:  # fmt: skip
     first, last = _cut(index, parts, to), _cut(index + 1, parts, to)
-    if fresh:
-        top = 0 if index == 0 else to[first] if first < len(to) else len(target)
-        assign(target[top : to[last] if last < len(to) else len(target)], 0)
+    cleared = 0 if index == 0 else to[first] if first < len(to) else len(target)
+    end = to[last] if last < len(to) else len(target)
     for e in range(first, last):
+        if fresh and to[e] >= cleared:  # a few rows at a time, so that they are still in the cache
+            assign(target[cleared : min(to[e] + AHEAD, end)], 0)
+            cleared = min(to[e] + AHEAD, end)
         ahead = min(e + AHEAD, last - 1)
         if fresh:
             prefetch(source, of[ahead])
         else:
             prefetch(target, to[ahead])
         _add_scaled(target[to[e]], target[to[e]], source[of[e]], scales[e], by_column)
+    if fresh:
+        assign(target[cleared:end], 0)
 
 
 _add_parts = in_parts(_add_part)

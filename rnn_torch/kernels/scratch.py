@@ -15,6 +15,10 @@ from rnn_torch.kernels.tiles import Array, copy, part
 LINE = 64  # bytes in a cache line
 _local = threading.local()
 
+# glibc hands a step's freed tensors back to the system, and faults them in again at the next step,
+# until it has once seen a larger block freed. This block is never touched, so it costs nothing.
+np.empty(31 << 20, np.uint8)
+
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """np.empty, starting on a cache line."""

@@ -1,6 +1,7 @@
 """A trained window tagger."""
 
 import dataclasses
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -122,16 +123,16 @@ class Tagger(Model):
         return by_word | entities | {"n": len(examples), "words": len(true)}
 
     def tune(self, examples: Examples) -> None:
-        """Set the penalty that gives the best F1 on validation data. A near tie goes to 1."""
+        """Set the penalty with the best F1 on validation data, unless 1 is as good but for luck."""
         log_p, lengths = self.log_p(examples.texts)
         true = self._true_tags(examples)
 
-        def f1(penalty: float) -> float:
+        def merit(penalty: float) -> float:
             self.outside_penalty = penalty
-            tags = self._names(self._decode(log_p, lengths), lengths)
-            return float(entity_scores(true, tags)["f1"]) - 0.005 * abs(penalty - 1)
+            scores = entity_scores(true, self._names(self._decode(log_p, lengths), lengths))
+            return float(scores["f1"] + (penalty == 1) * 0.5 / math.sqrt(scores["support"] + 1))
 
-        self.outside_penalty = max(PENALTIES, key=f1)
+        self.outside_penalty = max(PENALTIES, key=merit)
 
 
 def _entities(text: str, words: Sequence[str], tags: Sequence[str]) -> list[Entity]:

@@ -49,7 +49,9 @@ class Checkpoint:
         if not self.best.exists():
             return
         outs = (str(self.out.with_stem(f"{self.out.stem}-{n}")) for n in itertools.count(1))
-        out = next(out for out in outs if not any(map(os.path.exists, [out, *side_files(out)])))
+        out = next(
+            out for out in outs if not any(map(os.path.exists, [Path(out), *side_files(out)]))
+        )
         for old, new in zip((self.best, self.path), side_files(out), strict=True):
             if old.exists():
                 old.rename(new)

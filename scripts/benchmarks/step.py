@@ -17,6 +17,7 @@ from rnn_torch.options import Reading
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text.features import WORDS
 from rnn_torch.text.fitting import fit_text_features
+from rnn_torch.training.optimizers import SGD
 
 VOCABULARY, BATCH, BATCHES, LR = 50_000, 32, 16, 0.01
 Batch = tuple[Tensor, Tensor, Tensor]
@@ -84,6 +85,22 @@ def torch_epoch(net: nn.Module, loss_of: Callable[..., Tensor], batches: list[An
     return work
 
 
+def trainer_epoch(net: nn.Module, loss_of: Callable[..., Tensor], batches: list[Any]) -> Work:
+    """The step of `rnn-torch train`, which has an SGD of its own."""
+    named = dict(net.named_parameters())
+    rates = {name: np.ones((), np.float32) for name in named}
+    optimizer = SGD({name: value.detach() for name, value in named.items()}, rates, clip={})
+
+    def work() -> float:
+        for batch in batches:
+            loss = loss_of(net, *batch)
+            grads = torch.autograd.grad(loss, list(named.values()))
+            optimizer.step(dict(zip(named, grads, strict=True)), LR)
+        return loss.item()
+
+    return work
+
+
 def _loss(net: nn.Module, tokens: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
     return F.cross_entropy(net(tokens, lengths), labels)
 
@@ -113,14 +130,13 @@ def run(arguments: argparse.Namespace) -> None:
                 net = ElmanClassifier(VOCABULARY, H, 2, width, impl, sparse=True).to(device)
                 net.load_state_dict(peer.weights(one_hot=not width))
                 assert_close({"logits": net(*batches[0][:2]).detach().cpu()}, expected, 1e-4)
-                runners[f"ElmanClassifier, {name}, {impl}"] = by_threads(
-                    torch_epoch(net, _loss, batches)
-                )
+                for update, epoch in ("our SGD", trainer_epoch), ("torch.optim", torch_epoch):
+                    runners[f"{name}, {impl}, {update}"] = by_threads(epoch(net, _loss, batches))
             if device == "cpu":
                 weights = {k: v.numpy() for k, v in peer.weights(one_hot=not width).items()}
                 assert_close({"logits": elman.forward(weights, *batches[0][:2])[0]}, expected, 1e-4)
                 runners[f"manual.elman, {name}"] = [_manual_epoch(weights, batches)]
-        times = race(runners)
+        times = race(runners, rounds=5)
         for name, seconds in times.items():
             row(
                 H,

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import rnn_torch
-from benchmarks.step import torch_epoch
+from benchmarks.step import torch_epoch, trainer_epoch
 from benchmarks.timing import Work, by_threads, data_file, header, installed, race, row
 from rnn_torch.data.examples import Examples
 from rnn_torch.data.reader import read
@@ -45,7 +45,7 @@ def _loss(net: nn.Module, tokens: Tensor, lengths: Tensor, scale: Tensor, tags: 
     return F.cross_entropy(net(tokens, lengths, scale).flatten(0, 1), tags.flatten())
 
 
-def _training(model: Any, train: Examples, size: int) -> dict[str, float]:
+def _training(model: Any, train: Examples, size: int, ours_by: Any) -> dict[str, float]:
     order, batches = np.argsort([len(words) for words in train.texts]), []
     for start in range(0, len(order), size):
         part = train.take(order[start : start + size])
@@ -57,7 +57,10 @@ def _training(model: Any, train: Examples, size: int) -> dict[str, float]:
     nets = {"ours": module("window", weights, "relu", sparse=True), "peer": Plain(weights)}
     ours, peer = ({"loss": _loss(net, *batches[-1]).item()} for net in nets.values())
     assert_close(ours, peer, 1e-4)
-    return race({name: by_threads(torch_epoch(net, _loss, batches)) for name, net in nets.items()})
+    epochs = {"ours": ours_by, "peer": torch_epoch}
+    return race(
+        {k: by_threads(epochs[k](net, _loss, batches)) for k, net in nets.items()}, rounds=5
+    )
 
 
 def _crf(train: Examples, test: Examples, path: str) -> Work:
@@ -94,11 +97,9 @@ def run(arguments: argparse.Namespace) -> None:
         row(name, *speeds, f"{times['peer'] / times['ours']:.1f}")
 
     for size in 16, 64:
-        report(
-            f"training step, {size} sentences, against plain PyTorch",
-            train,
-            _training(model, train, size),
-        )
+        for update, epoch in ("our SGD", trainer_epoch), ("torch.optim", torch_epoch):
+            title = f"training on {size} sentences, {update}, against plain PyTorch"
+            report(title, train, _training(model, train, size, epoch))
     if installed("pycrfsuite"):
         with tempfile.TemporaryDirectory() as folder:
             taggers = {
