@@ -75,7 +75,7 @@ def test_lengths_equal_each_row_on_its_own(options, impl):
         return torch.stack(outputs, batch), torch.stack(lasts, 1)
 
     def ours(rnn):
-        return rnn(x.masked_fill(padding, torch.nan), h_0, lengths=lengths)
+        return rnn(x.masked_fill(padding, torch.nan), h_0=h_0, lengths=lengths)
 
     assert_same(pair, [one_by_one, ours], x, h_0)
 

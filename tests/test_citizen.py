@@ -95,6 +95,8 @@ def test_export_with_open_batch_and_time(kind):
     host = Host(kind)
     program = torch.export.export(host, host.batch(3, 7), dynamic_shapes=OPEN)
     assert "rnn_torch" not in str(program.graph)
+    batch = host.batch(4, 5)
+    assert_close(results(program.module(), batch), results(host, batch), 1e-5)
     for batch in host.batch(5, 2), host.batch(1, 300):
         assert_close({"y": program.module()(*batch).detach()}, {"y": host(*batch).detach()}, 1e-5)
 

@@ -101,7 +101,7 @@ def test_an_empty_text_gives_the_output_bias(impl):
 
 def test_the_default_is_one_fused_operation():
     nodes = ElmanClassifier(10, 4)(TOKENS, [3, 1]).grad_fn.next_functions
-    assert "LastStateBackward" in [node.name() for node, _ in nodes]
+    assert "LastStateBackward" in [type(node).__name__ for node, _ in nodes]
 
 
 @every_net

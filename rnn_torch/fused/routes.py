@@ -29,7 +29,7 @@ def run(plain: Loop, layer: Layer, impl: str) -> tuple[Tensor, Tensor]:
         return (
             cpu.Recurrence.apply(plain, *layer) if torch.is_grad_enabled() else cpu.forward(layer)
         )
-    if torch.compiler.is_exporting():
+    if torch.compiler._is_exporting_flag:  # in torch 2.11, is_exporting() also holds for compile
         return through(functools.partial(_scan, plain), layer)
     if torch.jit.is_tracing():  # a trace would unroll a Python loop at this one length
         return through(gpu.builtin, layer)
@@ -66,5 +66,7 @@ def _scan(
         h = plain(z_t[None], W_hh, h, None if lengths is None else lengths - t, relu)[1]
         return h, h.clone()
 
-    h_n, states = scan(step, h_0.contiguous(), (z, torch.arange(z.shape[0], device=z.device)))
+    # In torch 2.11, scan passes no gradient back through time unless its start needs one.
+    start = (h_0 + 0 * (z[0].tanh() + W_hh[0])).contiguous()
+    h_n, states = scan(step, start, (z, torch.arange(z.shape[0], device=z.device)))
     return states, h_n

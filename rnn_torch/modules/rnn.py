@@ -74,8 +74,11 @@ class ElmanRNN(nn.Module):
         input: Tensor | PackedSequence,
         hx: Tensor | None = None,
         lengths: Lengths | None = None,
+        *,
+        h_0: Tensor | None = None,
     ) -> tuple[Any, Tensor]:
         """(output, h_n). Past a row's length the output is 0, and h_n is its last real state."""
+        hx = h_0 if hx is None else hx  # nn.RNN's code says hx, and its docs h_0
         if isinstance(input, PackedSequence):
             if lengths is not None:
                 raise ValueError("a PackedSequence has its own lengths")
