@@ -23,17 +23,10 @@ def entries(
 
 def gradient(table: Tensor, features: rows.Entries, dx: Array, sparse: bool) -> Tensor:
     touched, values = map(torch.from_numpy, rows.lookup_backward(dx, features, host.team()))
-    return as_gradient(table, touched, values) if sparse else _dense(table, touched, values)
-
-
-def as_gradient(table: Tensor, touched: Tensor, values: Tensor) -> Tensor:
-    """A sparse gradient from distinct, ascending rows."""
-    return torch.sparse_coo_tensor(
-        touched[None], values, table.shape, is_coalesced=True, check_invariants=False
-    )
-
-
-def _dense(table: Tensor, touched: Tensor, values: Tensor) -> Tensor:
+    if sparse:  # the rows are distinct and ascending
+        return torch.sparse_coo_tensor(
+            touched[None], values, table.shape, is_coalesced=True, check_invariants=False
+        )
     grad = torch.from_numpy(np.zeros(table.shape, values.numpy().dtype))  # calloc clears lazily
     return grad.index_copy_(0, touched, values)
 

@@ -12,6 +12,7 @@ from rnn_torch.prediction.classifier import Classifier, Prediction
 from rnn_torch.prediction.model import Model
 from rnn_torch.teaching import page
 from rnn_torch.text.tokenizer import tokenize
+from rnn_torch.training.initial import table_name
 
 MAX_WORDS = 100_000
 STRIP = 1000  # words in one image of the heat map; browsers refuse very wide ones
@@ -44,7 +45,7 @@ def explain(model: Model, text: str) -> Explanation:
     tokens, lengths, scale = model.encode(text)
     # Only this text's rows of the table, so that all can be in float64.
     rows, tokens = np.unique(tokens, return_inverse=True)
-    table = next(name for name in ("embedding", "W_xh", "W") if name in model.weights)
+    table = table_name(model.weights)
     weights = {k: (w[rows] if k == table else w).astype(float) for k, w in model.weights.items()}
 
     second, first = model.predict_proba(text)[0].argsort(kind="stable")[-2:]
