@@ -1,6 +1,5 @@
 """The two CUDA loops against the plain one. Without a GPU, Triton runs in its interpreter."""
 
-import functools
 import os
 import subprocess
 import sys
@@ -10,8 +9,7 @@ import torch
 
 from compare.layers import outcome, twins
 from rnn_torch.fused import gpu
-from rnn_torch.fused.layer import Layer, through
-from rnn_torch.modules.elman import recurrence
+from rnn_torch.fused.layer import Layer, step_by_step, through
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
 
 pytest.importorskip("triton")
@@ -29,14 +27,16 @@ def check(operation, device, dtype, H, lengths, relu, reverse):
             k: v.to(place, getattr(torch, dtype)).requires_grad_() for k, v in tensors.items()
         }
         counts = lengths and torch.tensor(lengths)
-        layer = Layer(**inputs, lengths=counts, relu=relu, reverse=reverse)
+        layer = Layer(
+            **inputs, lengths=counts, mode="RNN_RELU" if relu else "RNN_TANH", reverse=reverse
+        )
         second = through(loop, layer)[1].square().sum()
         (dx,) = torch.autograd.grad(second, inputs["x"], create_graph=True)
         (ddW,) = torch.autograd.grad(dx.square().sum(), inputs["W_hh"])
         return outcome(lambda: through(loop, layer), inputs) | {"second order": ddW.cpu()}
 
-    found = run(functools.partial(operation.apply, recurrence), device)
-    assert_close(found, run(recurrence, "cpu"), TOLERANCE[dtype])
+    found = run(operation.apply, device)
+    assert_close(found, run(step_by_step, "cpu"), TOLERANCE[dtype])
 
 
 shapes = pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_triton_compiles(capability, name, H, tmp_path, monkeypatch):
     from rnn_torch.kernels import triton_recurrence
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel, constants = getattr(triton_recurrence, name), triton_recurrence.settings(H, False)
+    kernel, constants = getattr(triton_recurrence, name), triton_recurrence.settings("RNN_TANH", H)
     options = {"num_warps": constants.pop("num_warps")}
     signature = dict.fromkeys(kernel.arg_names, "*fp32") | {"lengths": "*i64", "B": "i32"}
     source = triton.compiler.ASTSource(

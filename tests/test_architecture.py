@@ -9,12 +9,26 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # A package may import those before it. `teaching` draws on all but the API and the CLI.
 LAYERS = ["errors", "files", "terminal", "options", "kernels", "text", "data", "prediction"]
-LAYERS += ["fused", "modules", "training", "teaching", "api", "cli", "__main__"]
+LAYERS += [
+    "modules.words",
+    "modules.cells",
+    "fused",
+    "modules",
+    "training",
+    "teaching",
+    "api",
+    "cli",
+    "__main__",
+]
 FILES = sorted(path for name in ("rnn_torch", "manual") for path in (ROOT / name).rglob("*.py"))
 
 
 def name_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts)
+
+
+def layer_of(name):
+    return next((layer for layer in LAYERS if f"{name}.".startswith(f"rnn_torch.{layer}.")), None)
 
 
 def imports(path):
@@ -28,18 +42,19 @@ def imports(path):
 
 @pytest.mark.parametrize("path", [p for p in FILES if p.name != "__init__.py"], ids=name_of)
 def test_each_file_imports_only_what_lies_below_it(path):
-    package, layer = name_of(path).split(".")[:2]
+    package, layer = name_of(path).split(".")[0], layer_of(name_of(path))
     found = [name.split(".") for name in imports(path)]
     outside = {parts[0] for parts in found}
     if package == "manual":
         assert outside <= {"manual", "numpy", "typing", "collections"}
         return
-    ours = {parts[1] for parts in found if parts[0] == "rnn_torch" and parts[1:]} - {"__version__"}
+    ours = {layer_of(".".join(parts)) for parts in found if parts[0] == "rnn_torch"} - {None}
+    ours -= {"modules"} if "modules.cells" in ours else set()  # `from modules import cells`
     assert ours <= set(LAYERS[: LAYERS.index(layer) + 1])
-    if LAYERS.index(layer) < LAYERS.index("fused") and "triton" not in path.name:
+    if LAYERS.index(layer) < LAYERS.index("modules.words") and "triton" not in path.name:
         assert "torch" not in outside
-    if layer in ("fused", "modules"):
-        assert ours <= {"kernels", "fused", "modules"}
+    if layer.startswith(("fused", "modules")):
+        assert all(other.startswith(("kernels", "fused", "modules")) for other in ours)
 
 
 def test_there_is_no_cycle():

@@ -82,7 +82,14 @@ def test_opcheck(full):
         if full
         else [None] * 5
     )
-    arguments = (tensor(5, 2, 3 if full else 4), tensor(4, 4), *rest, full, full, False)
+    arguments = (
+        tensor(5, 2, 3 if full else 4),
+        tensor(4, 4),
+        *rest,
+        "RNN_RELU" if full else "RNN_TANH",
+        full,
+        False,
+    )
     report = torch.library.opcheck(torch.ops.rnn_torch.recurrence.default, arguments)
     assert set(report.values()) == {"SUCCESS"}
 
@@ -265,3 +272,38 @@ def test_tanh_is_right_at_every_size(dtype):
     x = torch.cat([x, -x])
     found, expected = rnn(x[None, :, None])[0].flatten().double(), x.double().tanh()
     assert (found / expected - 1).abs().max() < 3 * torch.finfo(dtype).eps
+
+
+@pytest.mark.filterwarnings("error::torch.jit.TracerWarning:torch.jit._trace")
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("training", [False, True])
+def test_a_trace_passes_its_own_check_and_takes_other_lengths(training):
+    rnn = ElmanRNN(4, 6).train(training)
+    traced, longer = torch.jit.trace(rnn, torch.randn(5, 2, 4)), torch.randn(9, 2, 4)
+    assert_close({"y": traced(longer)[0].detach()}, {"y": rnn(longer)[0].detach()}, 1e-5)
+
+
+def test_a_batch_first_input_may_be_changed_in_place():
+    def grad(rnn):
+        x = torch.linspace(-1, 1, 40).view(2, 5, 4)
+        x += rnn(x)[0]
+        return {"W": torch.autograd.grad(x.square().sum(), rnn.weight_ih_l0)[0]}
+
+    ours, theirs = ElmanRNN(4, 4, batch_first=True), torch.nn.RNN(4, 4, batch_first=True)
+    ours.load_state_dict(theirs.state_dict())
+    assert_close(grad(ours), grad(theirs), 1e-5)
+
+
+def test_a_subclass_with_its_own_forward_is_differentiated_twice():
+    class Squashed(ElmanClassifier):
+        def forward(self, tokens):
+            return super().forward(tokens, [3, 1]).sin()
+
+    def second_order(impl):
+        torch.manual_seed(0)
+        net = Squashed(9, 4, impl=impl)
+        y = net(torch.tensor([[1, 2, 3], [4, 0, 0]]))
+        (grad,) = torch.autograd.grad(y.sum(), net.W_hh, create_graph=True)
+        return {"second": torch.autograd.grad(grad.norm(), net.W_hh)[0]}
+
+    assert_close(second_order("auto"), second_order("autograd"), 1e-5)

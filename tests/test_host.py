@@ -8,10 +8,12 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import rnn_torch
+from rnn_torch.kernels import scratch
 
 STEP = """
 import os, sys, torch
@@ -33,21 +35,72 @@ def run(script, start=STEP, **how):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 def test_it_obeys_the_thread_count_and_changes_no_setting():
+    before_the_import = """
+import os, signal, gc, numpy as np, torch
+torch.set_num_threads(1)
+def settings():
+    denormal = float((torch.full((100_000,), 1e-30) * 1e-10).min())  # is not flushed
+    state = torch.get_rng_state().tolist(), torch.get_num_threads(), torch.get_default_dtype()
+    return state, denormal, np.geterr(), gc.get_threshold(), signal.getsignal(signal.SIGTERM)
+before, threads = settings(), len(os.listdir("/proc/self/task"))
+with torch.random.fork_rng():
+""" + textwrap.indent(STEP, "    ")
     script = """
-        import numpy as np
-        torch.set_num_threads(1)
-        threads = len(os.listdir("/proc/self/task"))
-        state, numpy = torch.get_rng_state(), np.geterr()
         step()
-        assert len(os.listdir("/proc/self/task")) <= threads
+        assert len(os.listdir("/proc/self/task")) <= threads and settings() == before
         torch.set_num_threads(3)
         step()
-        assert torch.get_num_threads() == 3 and np.geterr() == numpy
-        assert torch.equal(state, torch.get_rng_state())
-        assert (torch.full((100_000,), 1e-30) * 1e-10).min() > 0  # denormals are not flushed
+        assert torch.get_num_threads() == 3 and settings()[1:] == before[1:]
         print(sorted({"polars", "pandas", "typer", "rich", "matplotlib", "pooch"} & {*sys.modules}))
     """
-    assert run(script, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).stdout == "[]\n"
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    assert run(script, before_the_import, env=environment).stdout == "[]\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_hosts_freed_memory_still_goes_back_to_the_system():
+    script = """
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        step()
+        before = resident()
+        blocks = [np.ones(20_000_000, np.uint8) for _ in range(11)]
+        del blocks[:10]
+        print((resident() - before) // 10_000_000)
+    """
+    assert run(script, "import numpy as np" + STEP).stdout in ("1\n", "2\n")
+
+
+def test_borrowed_memory_is_lent_again_only_when_every_view_of_it_is_gone():
+    def borrow():
+        return scratch.borrow((300, 100), np.dtype(np.float32))
+
+    def check():  # in a thread of its own, whose pool is empty
+        view = torch.from_numpy(borrow()[5:])
+        address = view.data_ptr() - 5 * 100 * 4
+        other = borrow()
+        assert other.ctypes.data != address
+        del view
+        assert borrow().ctypes.data == address
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(check).result()
+
+
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 100)])
+def test_a_cut_cache_file_is_compiled_again(tmp_path, suffix, kept):
+    script = """
+        import numpy as np
+        from rnn_torch.kernels import dense, threads
+        print(dense.matmul(np.ones((1, 2)), np.ones((2, 1)), threads.ALONE))
+    """
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run(script, "", env=environment)
+    for path in tmp_path.rglob(f"*.{suffix}"):
+        path.write_bytes(path.read_bytes()[:kept])
+    mended, again = (run(script, "", env=environment) for _ in range(2))
+    assert mended.stdout == again.stdout == "[[2.]]\n"
+    assert "Compiling" in mended.stderr and "Compiling" not in again.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")

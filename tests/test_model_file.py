@@ -114,3 +114,19 @@ def test_every_damaged_tensor_or_setting_is_refused(saved, kind, tmp_path):
         refused(tensors, header | {name: "nonsense"})
     if kind != "window":
         refused(tensors, header | {"shapes": [[0, 0]]})
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+@every_kind
+@pytest.mark.parametrize("change", [np.asfortranarray, lambda w: w.astype(float), read_only])
+def test_the_same_weights_in_another_form_give_the_same_answers(saved, kind, change):
+    model, texts = rnn_torch.load(saved[kind]), ["a superb film", "Anna lives in Oslo"]
+    expected = probabilities(model, texts)
+    for name in model.weights:
+        model.weights[name] = change(model.weights[name])
+        assert np.array_equal(probabilities(model, texts), expected), name

@@ -1,11 +1,14 @@
 """The modules' and twins' inputs, errors and sparse gradients."""
 
+import inspect
+
 import numpy as np
 import pytest
 import torch
 
 from manual import elman
 from rnn_torch import ElmanClassifier, ElmanRNN, SoftmaxClassifier, WindowTagger
+from rnn_torch.modules.words import Words
 
 TOKENS = torch.tensor([[3, 5, 3, 9], [7, 8, 8, 8]])
 NETS = {
@@ -100,8 +103,7 @@ def test_an_empty_text_gives_the_output_bias(impl):
 
 
 def test_the_default_is_one_fused_operation():
-    nodes = ElmanClassifier(10, 4)(TOKENS, [3, 1]).grad_fn.next_functions
-    assert "LastStateBackward" in [type(node).__name__ for node, _ in nodes]
+    assert type(ElmanClassifier(10, 4)(TOKENS, [3, 1]).grad_fn).__name__ == "FusedBackward"
 
 
 @every_net
@@ -153,3 +155,43 @@ def test_weights_replaced_by_misshapen_ones_never_reach_a_kernel(make):
             if name != "U":
                 with pytest.raises((RuntimeError, ValueError)):
                     net(torch.randn(5, 2, 3)) if isinstance(net, ElmanRNN) else net(TOKENS, [3, 1])
+
+
+@every_net
+@pytest.mark.parametrize(("bad_id", "length"), [(10**9, 3), (-1, 3), (3, 10**9), (3, 9), (3, -1)])
+def test_a_batch_that_skipped_the_modules_check_is_refused_by_the_kernel(make, bad_id, length):
+    words = Words(torch.full((2, 4, 1), bad_id), torch.tensor([1, length]), None)
+    with pytest.raises(ValueError, match=r"token ids|lengths"):
+        make()(words, words.lengths)
+
+
+@every_net
+def test_weights_of_mixed_types_never_reach_a_kernel(make):
+    net = make()
+    next(net.parameters()).data = next(net.parameters()).data.double()
+    if not isinstance(net, SoftmaxClassifier):  # whose kernel has only that one matrix
+        with pytest.raises(ValueError, match="float32 and float64"):
+            net(TOKENS, [3, 1])
+
+
+@pytest.mark.parametrize("make", [*NETS.values(), lambda **how: ElmanRNN(3, 4, **how)])
+def test_the_plain_form_needs_no_kernel_and_no_private_name(make, monkeypatch):
+    from rnn_torch.fused import host, internals
+
+    for module in host, internals:
+        for name, _ in inspect.getmembers(module, inspect.isfunction):
+            monkeypatch.delattr(module, name)
+    net = make(impl="autograd")
+    y = net(torch.randn(5, 2, 3))[0] if isinstance(net, ElmanRNN) else net(TOKENS, [3, 1])
+    y.sum().backward()
+    assert all(parameter.grad is not None for parameter in net.parameters())
+
+
+def test_printing_shows_the_sizes():
+    assert [repr(make()) for make in NETS.values()] == [
+        "ElmanClassifier(vocab_size=10, hidden_size=4, num_classes=2)",
+        "ElmanClassifier(vocab_size=10, hidden_size=4, num_classes=3, embedding_dim=5)",
+        "SoftmaxClassifier(num_features=10, num_classes=3)",
+        "WindowTagger(vocab_size=10, embedding_dim=5, hidden_size=4, num_tags=3, radius=2, "
+        "activation='tanh')",
+    ]

@@ -7,8 +7,22 @@ import torch
 from torch import Tensor
 
 from rnn_torch.fused import host
-from rnn_torch.fused.layer import TENSORS, Layer, Loop, through
+from rnn_torch.fused.host import as_rows
+from rnn_torch.fused.layer import TENSORS, Layer, step_by_step, through
 from rnn_torch.kernels import layout, recurrence
+from rnn_torch.kernels.jit import OptionalArray
+from rnn_torch.kernels.scratch import borrow
+from rnn_torch.modules.cells import CELLS
+
+
+def run(layer: Layer) -> tuple[Tensor, Tensor]:
+    if not torch.is_grad_enabled():
+        return _forward(layer)
+    x = layer.x
+    if not (x.transpose(0, 1) if layer.batch_first else x).is_contiguous():
+        # nn.RNN keeps a copy of such an input, so the caller may go on to change it in place.
+        layer = layer._replace(x=x.clone(memory_format=torch.contiguous_format))
+    return Recurrence.apply(*layer)
 
 
 def _layout(layer: Layer) -> layout.Layout:
@@ -28,50 +42,37 @@ def _outputs(layer: Layer) -> tuple[Tensor, Tensor]:
     return new((first, second, H)), x.new_empty((first if layer.batch_first else second, H))
 
 
-def forward(layer: Layer, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def _forward(layer: Layer, kept: OptionalArray = None) -> tuple[Tensor, Tensor]:
     """The states and the last state. `kept` gets a second copy of the states."""
     states, h_n = _outputs(layer)
-    x, W_hh, W_xh, b_xh, b_hh, h_0, out, copy, last = host.matrices(
-        layer.W_hh.dtype, *layer[:6], states, kept, h_n
-    )
-    recurrence.forward(
-        x,
-        W_xh.T,
-        W_hh.T,
-        b_xh + b_hh,
-        h_0,
-        layer.relu,
-        _layout(layer),
-        out,
-        copy,
-        last,
-        host.team(),
-    )
+    bias = None if layer.b_xh is None else as_rows(layer.b_xh) + as_rows(layer.b_hh)
+    weights = recurrence.Weights(as_rows(layer.W_xh), as_rows(layer.W_hh), bias, transposed=True)
+    values = recurrence.Values(as_rows(layer.x), as_rows(layer.h_0), as_rows(states), as_rows(h_n))
+    recurrence.forward(CELLS[layer.mode].kernel, weights, _layout(layer), values, host.team(), kept)
     return states, h_n
 
 
-def _gradients(layer: Layer, of_x: bool) -> list[Tensor | None]:
-    """Room for the gradients of x, W_hh, W_xh, the bias and h_0."""
+def _room_for_gradients(layer: Layer, of_x: bool) -> tuple[Tensor | None, ...]:
+    """For x, W_hh, W_xh, the bias and h_0."""
     wanted = (layer.x if of_x else None, layer.W_hh, layer.W_xh, layer.b_xh, layer.h_0)
-    return [
-        x if x is None else torch.empty_like(x, memory_format=torch.contiguous_format)
-        for x in wanted
-    ]
+    return tuple(None if tensor is None else tensor.new_empty(tensor.shape) for tensor in wanted)
 
 
 def _backward(
     layer: Layer, states: Tensor, dstates: Tensor | None, dh_n: Tensor | None, of_x: bool
-) -> list[Tensor | None]:
-    grads = _gradients(layer, of_x)
-    if layer.lengths is not None and grads[0] is not None:
-        grads[0].zero_()
-    x, W_hh, W_xh, h_0, h, dh, dlast, dx, dW_hh, dW_xh, db, dh_0 = host.matrices(
-        states.dtype, *layer[:3], layer.h_0, states, dstates, dh_n, *grads
-    )
+) -> tuple[Tensor | None, ...]:
+    dx, dW_hh, dW_xh, db, dh_0 = grads = _room_for_gradients(layer, of_x)
+    if layer.lengths is not None and dx is not None:
+        dx.zero_()
     recurrence.backward(
-        x, W_xh.T, W_hh.T, h_0, layer.relu, _layout(layer),
-        h, dh, dlast, [dx, dW_xh.T, dW_hh.T, db, dh_0], host.team(),
-    )  # fmt: skip
+        cell=CELLS[layer.mode].kernel,
+        weights=recurrence.Weights(as_rows(layer.W_xh), as_rows(layer.W_hh), None, True),
+        layout=_layout(layer),
+        values=recurrence.Values(as_rows(layer.x), as_rows(layer.h_0), as_rows(states)),
+        grads=recurrence.Values(as_rows(dx), as_rows(dh_0), as_rows(dstates), as_rows(dh_n)),
+        dweights=recurrence.Weights(as_rows(dW_xh), as_rows(dW_hh), as_rows(db), True),
+        team=host.team(),
+    )
     return grads
 
 
@@ -83,14 +84,16 @@ def _by_field(grads: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:
 
 class Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, plain: Loop, *fields: Any) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, *fields: Any) -> tuple[Tensor, Tensor]:
         # nn.RNN's output may be changed in place, so the backward pass keeps states of its own.
         layer = Layer(*fields)
-        states = layer.x.new_empty((*layer.x.shape[:2], layer.W_hh.shape[0]))
-        ctx.plain, ctx.flags = plain, fields[TENSORS:]
-        ctx.save_for_backward(states, *fields[:TENSORS])
+        first, second, _ = layer.x.shape
+        kept = borrow((first * second, len(layer.W_hh)), as_rows(layer.W_hh).dtype)
+        outputs = _forward(layer, kept)
+        ctx.flags = fields[TENSORS:]
+        ctx.save_for_backward(torch.from_numpy(kept), *fields[:TENSORS])
         ctx.set_materialize_grads(False)
-        return forward(layer, states)
+        return outputs
 
     @staticmethod
     def backward(ctx: Any, dstates: Tensor | None, dh_n: Tensor | None) -> tuple[Any, ...]:
@@ -98,33 +101,31 @@ class Recurrence(torch.autograd.Function):
         if host.needs_plain(dstates, dh_n):
 
             def plain(*inputs: Any) -> tuple[Tensor, Tensor]:
-                return through(ctx.plain, Layer(*inputs, *ctx.flags))
+                return through(step_by_step, Layer(*inputs, *ctx.flags))
 
-            return None, *host.plain_gradients(plain, tensors, (dstates, dh_n)), None, None, None
-        grads = _backward(
-            Layer(*tensors, *ctx.flags), states, dstates, dh_n, ctx.needs_input_grad[1]
-        )
-        return None, *_by_field(grads)
-
-
-_FIELDS = (
-    "Tensor x, Tensor W_hh, Tensor? W_xh, Tensor? b_xh, Tensor? b_hh, Tensor? h_0, "
-    "Tensor? lengths, bool relu, bool reverse, bool batch_first"
-)
-_library = torch.library.Library("rnn_torch", "DEF")
-_library.define(f"recurrence({_FIELDS}) -> (Tensor, Tensor)")
-_library.define(
-    f"recurrence_backward(Tensor states, Tensor dstates, Tensor dh_n, bool of_x, {_FIELDS})"
-    " -> (Tensor?, Tensor, Tensor?, Tensor?, Tensor?)"
-)
+            return *host.plain_gradients(plain, tensors, (dstates, dh_n)), None, None, None
+        layer = Layer(*tensors, *ctx.flags)
+        return _by_field(_backward(layer, states, dstates, dh_n, ctx.needs_input_grad[0]))
 
 
 def _operator(*fields: Any) -> tuple[Tensor, Tensor]:
-    layer = Layer(*fields)
-    steps = layer.x.shape[int(layer.batch_first)]
-    if layer.lengths is not None and ((layer.lengths < 0) | (layer.lengths > steps)).any():
-        raise ValueError(f"lengths must be from 0 to {steps}")  # a graph could not check them
-    return forward(layer)
+    return _forward(Layer(*fields))
+
+
+def _operator_shapes(*fields: Any) -> tuple[Tensor, Tensor]:
+    return _outputs(Layer(*fields))
+
+
+def _backward_operator(
+    states: Tensor, dstates: Tensor, dh_n: Tensor, of_x: bool, *fields: Any
+) -> tuple[Tensor | None, ...]:
+    return _backward(Layer(*fields), states, dstates, dh_n, of_x)
+
+
+def _backward_operator_shapes(
+    states: Tensor, dstates: Tensor, dh_n: Tensor, of_x: bool, *fields: Any
+) -> tuple[Tensor | None, ...]:
+    return _room_for_gradients(Layer(*fields), of_x)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -132,20 +133,28 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     ctx.save_for_backward(output[0], *inputs[:TENSORS])
 
 
-def _operator_backward(ctx: Any, dstates: Tensor, dh_n: Tensor) -> tuple[Tensor | None, ...]:
-    (states, *tensors), needed = ctx.saved_tensors, ctx.needs_input_grad
+def _differentiate(ctx: Any, dstates: Tensor, dh_n: Tensor) -> tuple[Tensor | None, ...]:
+    (states, *tensors), of_x = ctx.saved_tensors, ctx.needs_input_grad[0]
     backward = torch.ops.rnn_torch.recurrence_backward
-    return _by_field(backward(states, dstates, dh_n, needed[0], *tensors, *ctx.flags))
+    return _by_field(backward(states, dstates, dh_n, of_x, *tensors, *ctx.flags))
 
 
+_FIELDS = (
+    "Tensor x, Tensor W_hh, Tensor? W_xh, Tensor? b_xh, Tensor? b_hh, Tensor? h_0, "
+    "Tensor? lengths, str mode, bool reverse, bool batch_first"
+)
+_library = torch.library.Library("rnn_torch", "DEF")
+_library.define(f"recurrence({_FIELDS}) -> (Tensor, Tensor)")
+_library.define(
+    f"recurrence_backward(Tensor states, Tensor dstates, Tensor dh_n, bool of_x, {_FIELDS})"
+    " -> (Tensor?, Tensor, Tensor?, Tensor?, Tensor?)"
+)
 _library.impl("recurrence", _operator, "CPU")
-_library.impl("recurrence_backward", lambda *a: tuple(_backward(Layer(*a[4:]), *a[:4])), "CPU")
-torch.library.register_fake("rnn_torch::recurrence", lambda *a: _outputs(Layer(*a)), lib=_library)
+_library.impl("recurrence_backward", _backward_operator, "CPU")
+torch.library.register_fake("rnn_torch::recurrence", _operator_shapes, lib=_library)
 torch.library.register_fake(
-    "rnn_torch::recurrence_backward",
-    lambda *a: tuple(_gradients(Layer(*a[4:]), a[3])),
-    lib=_library,
+    "rnn_torch::recurrence_backward", _backward_operator_shapes, lib=_library
 )
 torch.library.register_autograd(
-    "rnn_torch::recurrence", _operator_backward, setup_context=_save, lib=_library
+    "rnn_torch::recurrence", _differentiate, setup_context=_save, lib=_library
 )

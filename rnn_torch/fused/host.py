@@ -1,91 +1,66 @@
 """What the kernels need from torch, and when they must stand aside for its plain operations."""
 
 import ctypes
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
+from rnn_torch.fused import internals
+from rnn_torch.kernels.jit import OptionalArray
 from rnn_torch.kernels.threads import Team
-from rnn_torch.kernels.tiles import Array
+from rnn_torch.modules.words import is_recording
 
-IMPLS = ("auto", "autograd", "fused")
-_ABSENT = {torch.float32: np.empty((0, 0), "f4"), torch.float64: np.empty((0, 0), "f8")}
+_FLOATS = (torch.float32, torch.float64)
+_OMP_PAUSE_SOFT = 1
 
 
+@functools.cache
 def _openmp_launcher() -> int:
     """The address of GOMP_parallel in torch's OpenMP library, or 0 if it has none."""
     try:
-        library = ctypes.CDLL(torch._C.__file__)
+        library = ctypes.CDLL(internals.library_path())
         launch, pause = library.GOMP_parallel, library.omp_pause_resource_all
     except (OSError, AttributeError):
         return 0
-    # A forked child would wait forever on its parent's idle workers, so end those first (1: soft).
-    os.register_at_fork(before=lambda: pause(1))
+    # A forked child would wait forever on its parent's idle workers, so end those first.
+    os.register_at_fork(before=lambda: pause(_OMP_PAUSE_SOFT))
     return ctypes.cast(launch, ctypes.c_void_p).value or 0
 
 
-_LAUNCHER = _openmp_launcher()
-
-
 def team() -> Team:
-    return Team(_LAUNCHER, torch.get_num_threads() if _LAUNCHER else 1)
+    launcher = _openmp_launcher()
+    return Team(launcher, torch.get_num_threads() if launcher else 1)
 
 
-def checked_impl(impl: str) -> str:
-    if impl not in IMPLS:
-        raise ValueError(f"impl must be one of {', '.join(IMPLS)}, not {impl!r}")
-    return impl
-
-
-def transformed() -> bool:
-    """Whether torch.func or forward-mode differentiation is at work."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-
-
-def recording() -> bool:
-    """Whether a graph is being captured, so that tensors hold no values to look at."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing()
-
-
-def on_kernels(impl: str, weight: Tensor, scale: Tensor | None = None) -> bool:
-    """Whether a CPU kernel can be called directly. None of them differentiates by the scales."""
+def on_kernels(tensor: Tensor) -> bool:
+    """Whether a CPU kernel can be called directly on such a tensor."""
     return (
-        impl != "autograd"
-        and not recording()
-        and weight.is_cpu
-        and weight.dtype in _ABSENT
-        and type(weight) in (Tensor, torch.nn.Parameter)
-        and not transformed()
-        and (scale is None or not scale.requires_grad)
+        not is_recording()
+        and tensor.is_cpu
+        and tensor.dtype in _FLOATS
+        and type(tensor) in (Tensor, torch.nn.Parameter)
+        and not internals.transformed()
     )
 
 
-def matrices(dtype: torch.dtype, *tensors: Tensor | None) -> list[Array]:
-    """Each tensor's rows, as an array on the same memory if it is contiguous. None has no rows."""
-    arrays = []
-    for tensor in tensors:
-        if tensor is None:
-            arrays.append(_ABSENT[dtype])
-            continue
-        if tensor.dtype != dtype:
-            raise ValueError(f"expected {dtype} like the other tensors, but got {tensor.dtype}")
-        array = tensor.contiguous().numpy()
-        arrays.append(array if array.ndim == 2 else array.reshape(-1, array.shape[-1]))
-    return arrays
+def as_rows(tensor: Tensor | None) -> OptionalArray:
+    """The tensor's rows, as an array on the same memory if it is contiguous."""
+    if tensor is None:
+        return None
+    array = tensor.contiguous().numpy()
+    return array if array.ndim == 2 else array.reshape(-1, array.shape[-1])
 
 
 def needs_plain(*upstream: Tensor | None) -> bool:
     """Whether this backward pass is itself being differentiated or batched."""
-    batched = torch._C._functorch.is_legacy_batchedtensor
     return (
         torch.is_grad_enabled()
-        or transformed()
-        or any(grad is not None and batched(grad) for grad in upstream)
+        or internals.transformed()
+        or any(grad is not None and internals.is_batched_gradient(grad) for grad in upstream)
     )
 
 

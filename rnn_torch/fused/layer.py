@@ -1,4 +1,4 @@
-"""One call of a recurrent layer, and how a loop over projected inputs answers it."""
+"""One call of a recurrent layer, in plain operations around a loop over the steps."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,8 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# (z (T, B, H), W_hh, h_0, lengths, relu) -> (states, h_n). States past a length may be anything.
-Loop = Callable[[Tensor, Tensor, Tensor, Tensor | None, bool], tuple[Tensor, Tensor]]
+from rnn_torch.modules.cells import CELLS, Cell
+
+# (cell, z (T, B, H), W_hh, h_0, lengths) -> (states, h_n). States past a length may be anything.
+Loop = Callable[[Cell, Tensor, Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]
 
 
 class Layer(NamedTuple):
@@ -21,12 +23,24 @@ class Layer(NamedTuple):
     b_hh: Tensor | None = None
     h_0: Tensor | None = None
     lengths: Tensor | None = None
-    relu: bool = False
+    mode: str = "RNN_TANH"  # the cell, by name: a compiled graph can hold no other objects
     reverse: bool = False
     batch_first: bool = False
 
 
 TENSORS = 7  # the leading fields of a Layer
+
+
+def step_by_step(
+    cell: Cell, z: Tensor, W_hh: Tensor, h: Tensor, lengths: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The plain loop, which every other one must equal."""
+    states = []
+    for t, z_t in enumerate(z.unbind()):
+        new = cell.step(z_t, h, W_hh)
+        h = new if lengths is None else torch.where(t < lengths[:, None], new, h)
+        states.append(h)  # a text that has ended keeps its last state
+    return torch.stack(states), h
 
 
 def through(loop: Loop, layer: Layer) -> tuple[Tensor, Tensor]:
@@ -39,8 +53,10 @@ def through(loop: Loop, layer: Layer) -> tuple[Tensor, Tensor]:
         x = torch.where(real, x, 0)  # whatever the padding holds, NaN included
 
     def turned(sequences: Tensor) -> Tensor:
-        if not layer.reverse or lengths is None:
-            return sequences.flip(0) if layer.reverse else sequences
+        if not layer.reverse:
+            return sequences
+        if lengths is None:
+            return sequences.flip(0)
         places = torch.where(steps < lengths, lengths - 1 - steps, steps)
         return sequences.gather(0, places[..., None].expand_as(sequences))
 
@@ -50,6 +66,6 @@ def through(loop: Loop, layer: Layer) -> tuple[Tensor, Tensor]:
     if isinstance(z.shape[0], int) and z.shape[0] == 0:
         states, h_n = z, h_0 + z.sum(dim=0) @ layer.W_hh  # zeros, so that gradients are zeros too
     else:
-        states, h_n = loop(z, layer.W_hh.T, h_0, lengths, layer.relu)
+        states, h_n = loop(CELLS[layer.mode], z, layer.W_hh.T, h_0, lengths)
     states = turned(states if lengths is None else torch.where(real, states, 0))
     return states.transpose(0, 1) if layer.batch_first else states, h_n

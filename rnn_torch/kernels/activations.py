@@ -1,18 +1,49 @@
-"""The non-linearities as kernel statements: `f(a, z)`, and `through_f(dz, da, a)` to go back."""
+"""The non-linearities, each beside its derivative. An Elman cell is one of these."""
 
-from rnn_torch.kernels.simd import Vector, elementwise
+from typing import NamedTuple
+
+from rnn_torch.kernels.simd import Vector, elementwise_method
+
+NEGLIGIBLE = {32: 1e-30, 64: 1e-290}  # by bits: far above the denormal numbers, which are slow
 
 
-def _flushed(dz: Vector) -> Vector:
-    """A vanishing gradient becomes 0 before it turns denormal, which is slow."""
-    return dz.apply("fabs").where("<", 1e-30 if dz.lanes.bits == 32 else 1e-290, 0, dz)
+def flushed(gradient: Vector) -> Vector:
+    """A vanishing gradient becomes 0 before it turns denormal."""
+    return gradient.apply("fabs").where("<", NEGLIGIBLE[gradient.lanes.bits], 0, gradient)
 
 
-tanh = elementwise(Vector.tanh)
-through_tanh = elementwise(lambda da, a: _flushed(da - da * a * a))
+class Tanh(NamedTuple):
+    @staticmethod
+    def forward(z: Vector) -> Vector:
+        return z.tanh()
 
-relu = elementwise(lambda z: z.where("<", 0, 0, z))
-through_relu = elementwise(lambda da, a: a.where("<=", 0, 0, _flushed(da)))
+    @staticmethod
+    def backward(da: Vector, a: Vector) -> Vector:
+        return flushed(da - da * a * a)
 
-sigmoid = elementwise(lambda z: (z * 0.5).tanh() * 0.5 + 0.5)
-through_sigmoid = elementwise(lambda da, a: da * (a - a * a))
+
+class ReLU(NamedTuple):
+    @staticmethod
+    def forward(z: Vector) -> Vector:
+        return z.where("<", 0, 0, z)
+
+    @staticmethod
+    def backward(da: Vector, a: Vector) -> Vector:
+        return a.where("<=", 0, 0, flushed(da))
+
+
+class Sigmoid(NamedTuple):
+    @staticmethod
+    def forward(z: Vector) -> Vector:
+        return (z * 0.5).tanh() * 0.5 + 0.5
+
+    @staticmethod
+    def backward(da: Vector, a: Vector) -> Vector:
+        return da * (a - a * a)
+
+
+Activation = Tanh | ReLU | Sigmoid
+BY_NAME: dict[str, Activation] = {"sigmoid": Sigmoid(), "tanh": Tanh(), "relu": ReLU()}
+
+activate = elementwise_method("forward")  # activate(f, a, z): a = f(z)
+back_through = elementwise_method("backward")  # back_through(f, dz, da, a): dz = da f'(z)

@@ -1,67 +1,45 @@
 """How often each feature occurs, and how unevenly over the classes."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from rnn_torch.kernels.jit import kernel
-from rnn_torch.kernels.strings import fetch_home, home
-from rnn_torch.kernels.tiles import Array
+from rnn_torch.kernels.jit import Array, kernel
+
+
+class Classes(NamedTuple):
+    """Some texts, class by class. Text i is ids[starts[i] : ends[i]]."""
+
+    starts: Array
+    ends: Array
+    bounds: Array  # class c has the texts from bounds[c] up to bounds[c + 1]
+    sizes: Array  # each class's, over the mean size
 
 
 @kernel
-def tally(sketch: Array, keys: Array) -> None:
-    """Count keys in one-byte buckets. Keys share buckets, so a count is never too low."""
-    for i, key in enumerate(keys):
-        fetch_home(sketch, keys, i)
-        bucket = home(sketch, key)
-        sketch[bucket] += (key != 0) & (sketch[bucket] < 255)
-
-
-@kernel
-def drop_rare(keys: Array, sketch: Array, least: int) -> None:
-    for i in range(len(keys)):
-        fetch_home(sketch, keys, i)
-        keys[i] *= sketch[home(sketch, keys[i])] >= least
-
-
-@kernel
-def renumber(ids: Array, new_ids: Array) -> None:
-    for i in range(len(ids)):
-        ids[i] = new_ids[ids[i]]
-
-
-@kernel
-def occurrences(ids: Array, size: int) -> Array:
-    """np.bincount, without its 64-bit copy of the ids."""
-    counts = np.zeros(size, np.int32)
-    for feature in ids:
-        counts[feature] += 1
-    return counts
-
-
-@kernel
-def class_spread(
-    ids: Array, bounds: Array, by_class: Array, ends: Array, shares: Array, size: int
-) -> Array:
-    """Each feature's standard deviation, over the classes c, of ln(1 + count[c] / shares[c]).
-
-    Text i is ids[bounds[i] : bounds[i + 1]]; class c has the texts by_class[ends[c] : ends[c + 1]].
-    Only the counts that are not 0 are visited, so many classes cost no more than few.
-    """
-    sums, squares = np.zeros(size), np.zeros(size)
-    counts, met = np.zeros(size, np.int32), np.empty(size + 1, np.int32)
-    for c in range(len(shares)):
+def _tally_by_class(ids: Array, classes: Classes, work: Array, sums: Array) -> None:
+    """Only the counts that are not 0 are visited, so many classes cost no more than few."""
+    counts, met = work[0], work[1]
+    for c in range(len(classes.sizes)):
         distinct = 0
-        for text in by_class[ends[c] : ends[c + 1]]:
-            for feature in ids[bounds[text] : bounds[text + 1]]:
-                met[distinct] = feature
-                distinct += counts[feature] == 0
-                counts[feature] += 1
-        for feature in met[:distinct]:
-            value = np.log1p(counts[feature] / shares[c])
-            sums[feature] += value
-            squares[feature] += value * value
+        for text in range(classes.bounds[c], classes.bounds[c + 1]):
+            for i in range(classes.starts[text], classes.ends[text]):
+                met[distinct] = ids[i]
+                distinct += counts[ids[i]] == 0
+                counts[ids[i]] += 1
+        for i in range(distinct):
+            feature = met[i]
+            value = math.log1p(counts[feature] / classes.sizes[c])
+            sums[feature, 0] += counts[feature]
+            sums[feature, 1] += value
+            sums[feature, 2] += value * value
             counts[feature] = 0
-    for feature in range(size):
-        variance = squares[feature] / len(shares) - (sums[feature] / len(shares)) ** 2
-        sums[feature] = np.sqrt(max(variance, 0.0))
-    return sums
+
+
+def class_spread(ids: Array, classes: Classes, features: int) -> tuple[Array, Array]:
+    """Each feature's count, and the deviation over the classes of ln(1 + count[c] / sizes[c])."""
+    sums = np.zeros((features, 3))
+    _tally_by_class(ids.reshape(-1), classes, np.zeros((2, features + 1), np.int32), sums)
+    mean, mean_square = sums[:, 1] / len(classes.sizes), sums[:, 2] / len(classes.sizes)
+    return sums[:, 0], np.sqrt((mean_square - mean**2).clip(min=0))

@@ -1,74 +1,188 @@
-"""How kernels are compiled: on first use, once a float type, and kept in Numba's disk cache."""
+"""The one door into the kernels: it checks their arguments' types, and compiles on first use.
 
-import contextlib
-import itertools
+Numba keeps what it has compiled in its disk cache. A kernel allocates nothing and checks no
+bounds: its launcher makes the arrays, and checks their shapes with `matrix`.
+"""
+
+import functools
 import sys
+import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import types
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, event
+from numpy.typing import NDArray
 
+from rnn_torch.kernels.internals import NO_ALLOCATION
+
+Array = NDArray[Any]
+OptionalArray = Any  # None where a launcher is called, and an array of no rows in its kernel
+Function = Callable[..., Any]
+
+FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+_NO_ROWS = {dtype: np.empty((0, 0), dtype) for dtype in FLOATS}
+_OPTIONS = NO_ALLOCATION | {"error_model": "numpy"}
 # Numba's cache watches only the file of the outermost function, so the name covers the others.
-_SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
-_compilations = itertools.count()
+_FILES = sorted(Path(__file__).parent.glob("*.py"))
+_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _FILES))
+_compiling = threading.RLock()
 
 
-def intrinsic(typer: Callable[..., Any]) -> Any:
+def matrix(array: Array | None, shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
+    """The array, if it has the shape that a kernel will assume. None gives one of no rows."""
+    if array is None:
+        return _NO_ROWS[dtype]
+    if array.shape != shape:
+        raise ValueError(f"a tensor of shape {array.shape} does not fit; expected {shape}")
+    return array
+
+
+def intrinsic(typer: Function) -> Any:
     """A kernel statement made of LLVM instructions. Callers leave out the typing context."""
     return numba.extending.intrinsic(typer)
 
 
-def inner(function: Callable[..., Any]) -> Any:
-    """A function that only kernels call. It allocates nothing, so it counts no references."""
-    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **options)(function)
+def inner(function: Function) -> Any:
+    """A small function that only kernels call. Each of them gets a copy."""
+    return numba.extending.register_jitable(**_OPTIONS)(function)
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """An inner function that returns a view, which Numba allows only when it is inlined."""
-    return numba.njit(inline="always")(function)
+class Routine:
+    """A large function over matrices that is compiled once, for all the kernels that call it."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = _versioned(function)
+        self.compiled: dict[Any, Any] = {}
+
+    def signature(self, dtype: Any) -> Any:
+        kinds = {Array: types.Array(dtype, 2, "A"), bool: types.boolean}
+        *parameters, _ = self.function.__annotations__.values()
+        return types.void(*(kinds[parameter] for parameter in parameters))
+
+    def symbol(self, dtype: Any) -> str:
+        return f"rnn_torch_{self.function.__name__}_{dtype}"
+
+    def load(self, dtype: Any) -> None:
+        def build(cache: bool) -> Any:
+            return numba.cfunc(self.signature(dtype), cache=cache, **_OPTIONS)(self.function)
+
+        if dtype not in self.compiled:
+            self.compiled[dtype] = _cached(build, self.function)
+            binding.add_symbol(self.symbol(dtype), self.compiled[dtype].address)
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that Python calls, with the GIL released. Arrays may have any strides.
+def routine(function: Function) -> Any:
+    """A kernel statement that calls the function as a `Routine`. List it in `kernel_calling`."""
+    shared = Routine(function)
 
-    It is compiled once for each dtype of its first argument, which is an array.
+    def typer(typing_context: Any, *args: Any) -> Any:
+        dtype = args[0].dtype
+
+        def emit(context: Any, builder: Any, signature: Any, packed: Any) -> None:
+            values = cgutils.unpack_tuple(builder, packed[0])
+            kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+            callee = cgutils.get_or_insert_function(builder.module, kind, shared.symbol(dtype))
+            builder.call(callee, values)
+
+        return types.void(types.StarArgTuple.from_types(shared.signature(dtype).args)), emit
+
+    statement = intrinsic(typer)
+    statement.routine = shared
+    return statement
+
+
+def kernel(function: Function, routines: tuple[Any, ...] = ()) -> Function:
+    """A function that Python calls, with the GIL released.
+
+    Its arguments are numbers, arrays and named tuples of those. Numba's dispatcher passes only
+    the types that have been compiled, and `_checked_types` sees to which those are.
     """
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    compiled: dict[np.dtype[Any], Callable[..., Any]] = {}
+    function = _versioned(function)
+    signatures: list[tuple[Any, ...]] = []
+    dispatcher: Any = None
+
+    def build(cache: bool) -> Any:
+        return numba.njit(signatures, cache=cache, nogil=True, **_OPTIONS)(function)
 
     def call(*args: Any) -> Any:
-        dtype = args[0].dtype
-        if dtype not in compiled:
-            compiled[dtype] = _compile(function, tuple(map(_general_type, args)))
-        return compiled[dtype](*args)
+        nonlocal dispatcher
+        try:
+            return dispatcher(*args)
+        except TypeError:  # not yet compiled, or not for these types
+            signature, dtype = _checked_types(args)
+        with _compiling:
+            for statement in routines:
+                statement.routine.load(dtype)
+            if dispatcher is None or signature not in dispatcher.signatures:
+                signatures[:] = [*(dispatcher.signatures if dispatcher else []), signature]
+                dispatcher = _cached(build, function)
+        return dispatcher(*args)
 
     return call
 
 
-def _general_type(value: Any) -> Any:
-    kind = numba.typeof(value)
-    return kind.copy(layout="A") if isinstance(kind, types.Array) else kind
+def kernel_calling(*routines: Any) -> Callable[[Function], Function]:
+    return functools.partial(kernel, routines=routines)
 
 
-def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder anywhere: compile every time
-        dispatcher.enable_caching()
-    if not _is_cached(dispatcher, signature) and next(_compilations) == 0:
-        print("Compiling the CPU kernels for this machine; they are then cached.", file=sys.stderr)
-    dispatcher.compile(signature)
-    dispatcher.disable_compile()  # contiguous arrays now convert to the general signature
-    return dispatcher
+def _versioned(function: Function) -> Function:
+    function.__qualname__ += f"_{_VERSION:08x}"
+    return function
 
 
-def _is_cached(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
-    cache = dispatcher._cache
-    if cache.cache_path is None:
-        return False
-    key = cache._index_key(signature, dispatcher.targetctx.codegen())
-    return key in cache._cache_file._load_index()
+def _arrays(kinds: Any) -> Iterator[Any]:
+    for kind in kinds:
+        if isinstance(kind, types.Array):
+            yield kind
+        elif isinstance(kind, types.BaseTuple):
+            yield from _arrays(kind)
+
+
+def _checked_types(args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Any]:
+    """The arguments' Numba types, and the one float type among their arrays."""
+    signature = tuple(numba.typeof(value) for value in args)
+    floats = set()
+    for array in _arrays(signature):
+        if array.layout != "C" or not array.mutable or not array.aligned:
+            raise ValueError(f"a kernel takes writable arrays in C order, not {array}")
+        if isinstance(array.dtype, types.Float):
+            floats.add(array.dtype)
+    if len(floats) > 1:
+        raise ValueError("expected tensors of one type, but got both float32 and float64")
+    return signature, floats.pop() if floats else None
+
+
+class _Announcer(event.Listener):
+    """Explains the wait, once. Numba tells it of a compilation, and not of a load from disk."""
+
+    told = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.told:
+            self.told = True
+            print("Compiling the CPU kernels for this machine, once.", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_ANNOUNCER = _Announcer()
+
+
+def _cached(build: Callable[[bool], Any], function: Function) -> Any:
+    """`build(cache=True)`, unless the cache is damaged or cannot be written to."""
+    with event.install_listener("numba:compile", _ANNOUNCER):
+        try:
+            return build(True)
+        except Exception:  # a damaged pickle can raise anything; a real fault raises again below
+            try:
+                numba.njit(cache=True)(function).recompile()  # which empties its cache
+                return build(True)
+            except (RuntimeError, OSError):
+                return build(False)

@@ -4,129 +4,163 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import inner, kernel
+from rnn_torch.kernels.dense import COST
+from rnn_torch.kernels.jit import Array, OptionalArray, inner, kernel, matrix
 from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.scratch import aligned
-from rnn_torch.kernels.simd import assign, elementwise, prefetch
-from rnn_torch.kernels.threads import Team, in_parts
-from rnn_torch.kernels.tiles import Array
+from rnn_torch.kernels.scratch import borrow
+from rnn_torch.kernels.simd import LINE, assign, elementwise, prefetch
+from rnn_torch.kernels.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.views import rows_of
 
 AHEAD = 24  # rows fetched early, since a large table lies outside the cache
-COST = 8  # a number read from memory takes about as long as this many multiply-adds
+ENTRY_BITS = 32  # an id and its entry's number are sorted as one integer, the id above
+_ENTRY_MASK = (1 << ENTRY_BITS) - 1
+_INT64 = np.dtype(np.int64)
 
 _add_scaled = elementwise(lambda total, row, scale, by_column: total + row * (scale * by_column))
 
 
-class Entries(NamedTuple):
-    """A batch's features, padding and zero scales left out: x[place] += scale * table[id]."""
+class Words(NamedTuple):
+    """A batch as the kernels take it. Text b is the rows from starts[b] on; any others pad."""
 
-    places: Array
-    ids: Array
+    ids: Array  # (rows, K)
+    scale: OptionalArray  # (rows, K)
+    starts: Array  # (B,)
+    lengths: Array  # (B,)
+
+    @classmethod
+    def padded(cls, tokens: Array, lengths: Array, scale: Array | None) -> "Words":
+        B, T, K = tokens.shape
+        scale = None if scale is None else scale.reshape(B * T, K)
+        return cls(tokens.reshape(B * T, K), scale, np.arange(B) * T, lengths)
+
+
+class Terms(NamedTuple):
+    """target[to] += scales * source[of], with `to` ascending."""
+
+    to: Array
+    of: Array
     scales: Array
 
 
 @inner
-def _cut(index: int, parts: int, to: Array) -> int:
+def _cut(number: int, parts: int, to: Array) -> int:
     """Where a part starts. One target row never falls in two parts."""
-    e = len(to) * index // parts
-    while 0 < e < len(to) and to[e] == to[e - 1]:
-        e += 1
-    return e
-
-
-@inner
-def _add_part(
-    index: int, parts: int, target: Array, to: Array, source: Array, of: Array, scales: Array,
-    by_column: Array, fresh: bool,
-) -> None:  # fmt: skip
-    first, last = _cut(index, parts, to), _cut(index + 1, parts, to)
-    cleared = 0 if index == 0 else to[first] if first < len(to) else len(target)
-    end = to[last] if last < len(to) else len(target)
-    for e in range(first, last):
-        if fresh and to[e] >= cleared:  # a few rows at a time, so that they are still in the cache
-            assign(target[cleared : min(to[e] + AHEAD, end)], 0)
-            cleared = min(to[e] + AHEAD, end)
-        ahead = min(e + AHEAD, last - 1)
-        if fresh:
-            prefetch(source, of[ahead])
-        else:
-            prefetch(target, to[ahead])
-        _add_scaled(target[to[e]], target[to[e]], source[of[e]], scales[e], by_column)
-    if fresh:
-        assign(target[cleared:end], 0)
-
-
-_add_parts = in_parts(_add_part)
+    term = len(to) * number // parts
+    while 0 < term < len(to) and to[term] == to[term - 1]:
+        term += 1
+    return term
 
 
 @kernel
 def _add(
-    target: Array, to: Array, source: Array, of: Array, scales: Array, by_column: Array,
-    fresh: bool, launcher: int, parts: int,
-) -> None:  # fmt: skip
-    _add_parts(launcher, parts, target, to, source, of, scales, by_column, fresh)
+    part: Part, target: Array, source: Array, terms: Terms, by_column: Array, fresh: bool
+) -> None:
+    if ran_in_parts(part):
+        return
+    to, of, scales = terms
+    first, last = _cut(part.number, part.parts, to), _cut(part.number + 1, part.parts, to)
+    cleared = to[first] if first < len(to) else len(target)
+    if part.number == 0:
+        cleared = 0
+    end = to[last] if last < len(to) else len(target)
+    for i in range(first, last):
+        if fresh and to[i] >= cleared:  # a few rows at a time, so that they are still in the cache
+            upto = min(to[i] + AHEAD, end)
+            assign(rows_of(target, cleared, upto - cleared), 0)
+            cleared = upto
+        ahead = min(i + AHEAD, last - 1)
+        if fresh:
+            prefetch(source, of[ahead])
+        else:
+            prefetch(target, to[ahead])
+        _add_scaled(target[to[i]], target[to[i]], source[of[i]], scales[i], by_column)
+    if fresh and end > cleared:
+        assign(rows_of(target, cleared, end - cleared), 0)
 
 
 def _add_rows(
-    target: Array, to: Array, source: Array, of: Array, scales: Array, team: Team,
-    by_column: Array | float = 1, fresh: bool = True,
-) -> None:  # fmt: skip
-    """target[to] += scales * source[of] * by_column, for ascending `to`. Fresh starts from 0."""
-    parts = team.parts(COST * len(to) * max(target.shape[1], 16), len(to))
-    columns = np.full(target.shape[1], by_column, target.dtype)
-    _add(target, to, source, of, scales, columns, fresh, team.launcher, parts)
+    target: Array, source: Array, terms: Terms, team: Team, by_column: Array | float, fresh: bool
+) -> None:
+    """Adds the terms, times `by_column`. A fresh target starts from 0."""
+    width = target.shape[1]
+    source = matrix(source, (len(source), width), target.dtype)
+    columns = np.empty(width, target.dtype)
+    columns[:] = by_column
+    numbers_read = len(terms.to) * max(width, LINE // target.itemsize)
+    _add(team.share(COST * numbers_read, len(terms.to)), target, source, terms, columns, fresh)
 
 
 @kernel
-def _entries(
-    scale: Array, tokens: Array, firsts: Array, starts: Array, step: int, lengths: Array
-) -> tuple[Array, Array, Array]:
-    room = lengths.sum() * tokens.shape[1] + 1
-    places, ids = np.empty(room, np.int64), np.empty(room, np.int64)
-    scales, count = np.empty(room, scale.dtype), 0
-    for b in range(len(lengths)):
-        for t in range(lengths[b]):
-            for k in range(tokens.shape[1]):
-                value = scale[firsts[b] + t, k] if len(scale) else 1
-                places[count], ids[count] = starts[b] + t * step, tokens[firsts[b] + t, k]
-                scales[count] = value
-                count += value != 0
-    return places[:count], ids[:count], scales[:count]
+def _list_entries(words: Words, layout: Layout, table_rows: int, out: Terms) -> int:
+    """How many there are, or -1 if a text or an id is out of range."""
+    count = 0
+    for b in range(len(layout.lengths)):
+        start, length = words.starts[b], layout.lengths[b]
+        if start < 0 or start + length > len(words.ids):
+            return -1
+        for t in range(length):
+            for k in range(words.ids.shape[1]):
+                feature = words.ids[start + t, k]
+                if feature < 0 or feature >= table_rows:
+                    return -1
+                scale = words.scale[start + t, k] if len(words.scale) else 1
+                out.to[count] = layout.starts[b] + t * layout.step
+                out.of[count] = feature
+                out.scales[count] = scale
+                count += scale != 0
+    return count
 
 
-def entries(tokens: Array, scale: Array, firsts: Array, layout: Layout) -> Entries:
-    """Text b starts at row firsts[b] of tokens (·, K) and of scale, which may have no rows."""
-    return Entries(*_entries(scale, tokens.astype(np.int64, copy=False), firsts, *layout[:3]))
+def lookup(table: Array, words: Words, layout: Layout, team: Team) -> tuple[Array, Terms]:
+    """x, with a row for each of the layout's, and its terms: padding and zero scales have none."""
+    if len(words.starts) != len(layout.lengths) or layout.words > len(words.ids):
+        raise ValueError("the lengths do not fit the tokens")
+    ids = np.ascontiguousarray(words.ids, np.int64)
+    checked = Words(ids, matrix(words.scale, ids.shape, table.dtype), words.starts, layout.lengths)
+    room = layout.words * ids.shape[1] + 1
+    to, of = borrow((2, room), _INT64)
+    scales = borrow((room,), table.dtype)
+    count = _list_entries(checked, layout, len(table), Terms(to, of, scales))
+    if count < 0:
+        raise ValueError(f"token ids must be from 0 to {len(table) - 1}")
 
-
-def lookup(table: Array, features: Entries, x: Array, team: Team) -> None:
-    _add_rows(x, features.places, table, features.ids, features.scales, team)
+    terms = Terms(to[:count], of[:count], scales[:count])
+    x = borrow((layout.rows, table.shape[1]), table.dtype)
+    _add_rows(x, table, terms, team, by_column=1, fresh=True)
+    return x, terms
 
 
 @kernel
-def _grouped(scales: Array, places: Array, keys: Array) -> tuple[Array, Array, Array, Array]:
-    n, count = len(keys), 0
-    rows, slots, sources = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
-    ordered = np.empty(n, scales.dtype)
-    for e in range(n):
-        count += e == 0 or keys[e] >> 32 != keys[e - 1] >> 32
-        entry = keys[e] & 0xFFFFFFFF
-        rows[count - 1], slots[e] = keys[e] >> 32, count - 1
-        sources[e], ordered[e] = places[entry], scales[entry]
-    return rows[:count], slots, sources, ordered
+def _by_id(keys: Array, terms: Terms, touched: Array, out: Terms) -> int:
+    """The lookup's terms turned around, in the order of the keys. Returns how many ids differ."""
+    count = 0
+    for i in range(len(keys)):
+        feature, entry = keys[i] >> ENTRY_BITS, keys[i] & _ENTRY_MASK
+        count += i == 0 or feature != keys[i - 1] >> ENTRY_BITS
+        touched[count - 1] = feature
+        out.to[i] = count - 1
+        out.of[i] = terms.to[entry]
+        out.scales[i] = terms.scales[entry]
+    return count
 
 
-def lookup_backward(dx: Array, features: Entries, team: Team) -> tuple[Array, Array]:
+def lookup_backward(dx: Array, terms: Terms, team: Team) -> tuple[Array, Array]:
     """The touched rows of the table, ascending, and their gradients."""
-    keys = features.ids << 32 | np.arange(len(features.ids))
+    keys, touched, to, of = borrow((4, len(terms.of)), _INT64)
+    np.left_shift(terms.of, ENTRY_BITS, out=keys)
+    keys |= np.arange(len(keys))
     keys.sort()  # several times faster than argsort
-    rows, slots, sources, scales = _grouped(features.scales, features.places, keys)
-    values = aligned((len(rows), dx.shape[1]), dx.dtype)
-    _add_rows(values, slots, dx, sources, scales, team)
-    return rows, values
+    back = Terms(to, of, np.empty_like(terms.scales))
+    count = _by_id(keys, terms, touched, back)
+    values = borrow((count, dx.shape[1]), dx.dtype)
+    _add_rows(values, dx, back, team, by_column=1, fresh=True)
+    return touched[:count].copy(), values
 
 
-def update(table: Array, rows: Array, values: Array, rate: Array | float, team: Team) -> None:
-    """table[rows] -= rate * values, for ascending rows. Each column may have its own rate."""
-    ones = np.ones(len(rows), table.dtype)
-    _add_rows(table, rows, values, np.arange(len(rows)), ones, team, -rate, fresh=False)
+def update(table: Array, touched: Array, values: Array, rate: Array | float, team: Team) -> None:
+    """table[touched] -= rate * values, for ascending rows. Each column may have its own rate."""
+    if len(touched) != len(values) or (len(touched) and touched[-1] >= len(table)):
+        raise ValueError("the gradient does not fit the table")
+    terms = Terms(touched, np.arange(len(touched)), np.ones(len(touched), table.dtype))
+    _add_rows(table, values, terms, team, by_column=-rate, fresh=False)

@@ -1,100 +1,103 @@
-"""Aligned working memory. It is reused from call to call and never holds a result."""
+"""Working memory that is kept from call to call, since fresh pages cost more than filling them.
+
+Each Python thread has its own, so nothing is locked, and the host's allocator is left alone.
+"""
 
 import math
 import threading
-from typing import Any
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
-from numba.core import cgutils, types
 
-from rnn_torch.kernels.jit import inline, inner, intrinsic
-from rnn_torch.kernels.simd import I64, VECTOR_BYTES, add, assign
-from rnn_torch.kernels.threads import in_parts
-from rnn_torch.kernels.tiles import Array, copy, part
+from rnn_torch.kernels.jit import Array
+from rnn_torch.kernels.simd import LINE
 
-LINE = 64  # bytes in a cache line
-_local = threading.local()
+SMALL_BYTES = 1 << 16  # malloc reuses anything smaller by itself
+POOL_BYTES = 64 << 20  # the most that `borrow` keeps
+MAX_CARVINGS = 64  # sets of shapes whose views are remembered
 
-# glibc hands a step's freed tensors back to the system, and faults them in again at the next step,
-# until it has once seen a larger block freed. This block is never touched, so it costs nothing.
-np.empty(31 << 20, np.uint8)
+Group = TypeVar("Group")
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
-    """np.empty, starting on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
+class _Block:
+    """Memory for one array at a time. It is free again when no view of that array is left."""
+
+    def __init__(self, size: int) -> None:
+        self.memory = memoryview(_aligned_bytes(size))
+        self.user: Callable[[], Any] = lambda: None
+
+    def lend(self, count: int, dtype: np.dtype[Any]) -> Array:
+        array = np.frombuffer(self.memory, dtype, count)
+        self.user = weakref.ref(array)
+        return array
+
+
+class _Memory(threading.local):
+    def __init__(self) -> None:
+        self.scratch = np.empty(0, np.uint8)
+        self.carvings: dict[Any, Any] = {}
+        self.pool: list[_Block] = []  # smallest first
+
+
+_memory = _Memory()
+
+
+def _aligned_bytes(size: int) -> Array:
     memory = np.empty(size + LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE)
+    start = -memory.ctypes.data % LINE
+    return memory[start : start + size]
 
 
-def reserve(dtype: np.dtype[Any], parts: int, *matrices: tuple[int, int]) -> Array:
-    """One row for each part of the work, with room to `carve` the given (rows, columns)."""
-    size = 0
-    for rows, columns in matrices:
-        size += rows * (columns + 32)
-    memory: Array | None = getattr(_local, dtype.char, None)
-    if memory is None or len(memory) < parts or memory.shape[1] < size:
-        rows, columns = (0, 0) if memory is None else memory.shape
-        memory = aligned((max(parts, rows), max(size + -size % LINE, columns)), dtype)
-        setattr(_local, dtype.char, memory)
-    return memory[:parts]
+def borrow(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """np.empty for an array that lasts about one training step."""
+    count = math.prod(shape)
+    size = count * dtype.itemsize
+    if size < SMALL_BYTES:
+        return np.empty(shape, dtype)
+    for block in _memory.pool:
+        if len(block.memory) >= size and block.user() is None:
+            return block.lend(count, dtype).reshape(shape)
+
+    busy = [block for block in _memory.pool if block.user() is not None]  # the others are too small
+    block = _Block(size + size // 4)  # the next batch may be a little larger
+    if sum(len(kept.memory) for kept in [*busy, block]) <= POOL_BYTES:
+        _memory.pool = sorted([*busy, block], key=lambda kept: len(kept.memory))
+    return block.lend(count, dtype).reshape(shape)
 
 
-@intrinsic
-def carve(typing_context: Any, memory: Any, rows: Any, columns: Any) -> Any:
-    """A matrix widened to whole vectors, and the memory after it."""
-    matrix, itemsize = types.Array(memory.dtype, 2, "A"), memory.dtype.bitwidth // 8
-    result = types.Tuple([matrix, memory])
+def reserve(
+    group: Callable[..., Group], dtype: np.dtype[Any], parts: int, **shapes: tuple[int, int]
+) -> Group:
+    """A named tuple of (parts, rows, ≥ columns) arrays, which last until the next `reserve`.
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def round_up(n: Any, unit: int) -> Any:
-            return builder.and_(builder.add(n, I64(unit - 1)), I64(-unit))
+    A kernel takes its part's matrix with `views.own`. The sizes stand only in this call.
+    """
+    key = group, dtype, parts, *shapes.values()
+    if key not in _memory.carvings:
+        carved = _carve(dtype, parts, shapes)
+        if len(_memory.carvings) == MAX_CARVINGS:
+            _memory.carvings.clear()
+        _memory.carvings[key] = group(**carved)
+    return _memory.carvings[key]
 
-        width = round_up(values[2], VECTOR_BYTES // itemsize)
+
+def _carve(
+    dtype: np.dtype[Any], parts: int, shapes: dict[str, tuple[int, int]]
+) -> dict[str, Array]:
+    padded = {}
+    for name, (rows, columns) in shapes.items():
         # An odd number of lines from row to row spreads the rows over the whole cache.
-        pitch = builder.or_(round_up(builder.mul(width, I64(itemsize)), LINE), I64(LINE))
-        rest = context.make_array(memory)(context, builder, values[0])
-        array = context.make_array(matrix)(context, builder)
-        shape, strides = [values[1], width], [pitch, I64(itemsize)]
-        context.populate_array(
-            array, data=rest.data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
-        )
-        rest.data = cgutils.pointer_add(builder, rest.data, builder.mul(values[1], pitch))
-        rest.meminfo = array.meminfo
-        return context.make_tuple(builder, result, [array._getvalue(), rest._getvalue()])
+        lines = math.ceil(columns * dtype.itemsize / LINE) | 1
+        padded[name] = parts, rows, lines * LINE // dtype.itemsize
+    size = sum(map(math.prod, padded.values())) * dtype.itemsize
+    if size > len(_memory.scratch):
+        _memory.carvings.clear()
+        _memory.scratch = _aligned_bytes(size)
 
-    return result(memory, types.intp, types.intp), emit
-
-
-@inner
-def clear_margin(matrix: Array, columns: int) -> None:
-    """Zero what `carve` added: leftovers there could be denormal, and those are slow."""
-    assign(part(matrix, 0, len(matrix), columns, matrix.shape[1] - columns), 0)
-
-
-@inline
-def loaded(memory: Array, weights: Array) -> tuple[Array, Array]:
-    """A carved copy of the weights, and the memory after it."""
-    matrix, memory = carve(memory, weights.shape[0], weights.shape[1])
-    clear_margin(matrix, weights.shape[1])
-    copy(matrix, weights)
-    return matrix, memory
-
-
-@inner
-def _total_part(index: int, parts: int, scratch: Array, a: Array, b: Array, c: Array) -> None:
-    """Every part has carved its share of a, b and c first, stacked. Add up one strip of columns."""
-    rows, columns = len(a) + len(b) + len(c), b.shape[1]
-    strips = -(-columns // 16)
-    left = strips * index // parts * 16
-    width = min(strips * (index + 1) // parts * 16, columns) - left
-    total = part(carve(scratch[0], rows, columns)[0], 0, rows, left, width)
-    for other in range(1, parts):  # always in this order, so that a run repeats bit for bit
-        add(total, total, part(carve(scratch[other], rows, columns)[0], 0, rows, left, width))
-    top = 0
-    for out in a, b, c:
-        copy(part(out, 0, len(out), left, width), part(total, top, len(out), 0, width))
-        top += len(out)
-
-
-total_parts = in_parts(_total_part)
+    arrays, offset = {}, 0
+    for name, shape in padded.items():
+        arrays[name] = np.ndarray(shape, dtype, _memory.scratch, offset)
+        offset += arrays[name].nbytes
+    return arrays

@@ -9,26 +9,31 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import cgutils, types
-from numba.core.registry import cpu_target
+from numba import types
+from numba.core import cgutils
 
+from rnn_torch.kernels import internals
 from rnn_torch.kernels.jit import intrinsic
 
 
 def _registers() -> tuple[int, int]:
     """The width in bytes and the number of the target's vector registers, as LLVM uses them."""
-    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    triple, cpu, features = internals.target()
     if not triple.startswith("x86"):
         return 16, 32
     machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)
     wide = "<16 x float>"
     probe = f"define {wide} @f({wide} %a) {{ %b = fadd {wide} %a, %a ret {wide} %b }}"
     assembly = machine.emit_assembly(binding.parse_assembly(probe, binding.create_context()))
-    return (64, 32) if "zmm" in assembly else (32 if "ymm" in assembly else 16, 16)
+    if "zmm" in assembly:  # AVX-512
+        return 64, 32
+    return (32, 16) if "ymm" in assembly else (16, 16)  # AVX2, or SSE2
 
 
 VECTOR_BYTES, REGISTERS = _registers()
 I32, I64 = ir.IntType(32), ir.IntType(64)
+LINE = 64  # bytes in a cache line
+SATURATED = 40  # past ± this, e²ˣ leaves tanh at ±1 even in float64
 
 
 class Lanes:
@@ -118,11 +123,11 @@ class Vector:
     def tanh(self) -> "Vector":
         """(e²ˣ - 1) / (e²ˣ + 1), to a few units in the last place, near zero too."""
         x = self + self
-        x = x.where(">", 40, 40, x)
-        x = x.where("<", -40, -40, x)
+        x = x.where(">", SATURATED, SATURATED, x)
+        x = x.where("<", -SATURATED, -SATURATED, x)
         n = (x * math.log2(math.e)).apply("rint")
         r = x - n * math.log(2)  # eˣ = 2ⁿ eʳ with |r| ≤ 0.35
-        terms = 7 if self.lanes.bits == 32 else 13
+        terms = 7 if self.lanes.bits == 32 else 13  # of eʳ - 1, for the type's precision
         series = self.like(1 / math.factorial(terms))
         for k in range(terms - 1, 1, -1):
             series = series * r + 1 / math.factorial(k)
@@ -154,40 +159,68 @@ def elementwise(formula: Callable[..., Vector]) -> Any:
     `out` is a row or a matrix and sets the extent. Scalars and rows are broadcast.
     """
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kinds, values = signature.args[0], cgutils.unpack_tuple(builder, values[0])
-        dtype, lanes = kinds[0].dtype, Lanes(builder, kinds[0].dtype)
-        out, *inputs = (
-            View(context, builder, kind, value)
-            if isinstance(kind, types.Array)
-            else lanes.broadcast(context.cast(builder, value, kind, dtype))
-            for kind, value in zip(kinds, values, strict=True)
-        )
+    def emit(context: Any, builder: Any, signature: Any, packed: Any) -> None:
+        values = cgutils.unpack_tuple(builder, packed[0])
+        _emit_loop(context, builder, formula, list(signature.args[0]), values)
 
-        def one_vector(row: Any, index: Any, mask: Any) -> None:
-            def address(view: View) -> Any:
-                start = view.at(row) if len(view.shape) == 2 else view.address
-                return builder.add(start, builder.mul(index, I64(VECTOR_BYTES)))
+    return _statement(emit)
 
-            loaded = (lanes.load(address(x), mask) if isinstance(x, View) else x for x in inputs)
-            lanes.store(formula(*(Vector(lanes, x) for x in loaded)).value, address(out), mask)
 
-        whole = builder.udiv(out.shape[-1], I64(lanes.count))
-        rest = builder.urem(out.shape[-1], I64(lanes.count))
-        with cgutils.for_range(builder, out.shape[0] if len(out.shape) == 2 else I64(1)) as rows:
-            with cgutils.for_range(builder, whole) as vectors:
-                one_vector(rows.index, vectors.index, None)
-                _keep_loop(builder)
-            with builder.if_then(builder.icmp_unsigned("!=", rest, I64(0))):
-                one_vector(rows.index, whole, lanes.first(rest))
+def elementwise_method(name: str) -> Any:
+    """A kernel statement `f(owner, out, a, b, …)`, with the formula `type(owner).name`.
 
+    The owner is a named tuple, so Numba knows its class, and compiles only that one's formula.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, packed: Any) -> None:
+        owner, *kinds = signature.args[0]
+        values = cgutils.unpack_tuple(builder, packed[0])[1:]
+        _emit_loop(context, builder, getattr(owner.instance_class, name), kinds, values)
+
+    return _statement(emit)
+
+
+def _statement(emit: Callable[..., None]) -> Any:
     def typer(typing_context: Any, *args: Any) -> Any:
         return types.void(types.StarArgTuple.from_types(args)), emit
 
     return intrinsic(typer)
 
 
-def _keep_loop(builder: Any) -> None:
+def _emit_loop(
+    context: Any, builder: Any, formula: Callable[..., Vector], kinds: list[Any], values: list[Any]
+) -> None:
+    dtype = kinds[0].dtype
+    lanes = Lanes(builder, dtype)
+
+    def operand(kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            return View(context, builder, kind, value)
+        return lanes.broadcast(context.cast(builder, value, kind, dtype))
+
+    out, *inputs = map(operand, kinds, values)
+
+    def one_vector(row: Any, index: Any, mask: Any) -> None:
+        def address(view: View) -> Any:
+            start = view.at(row) if len(view.shape) == 2 else view.address
+            return builder.add(start, builder.mul(index, I64(VECTOR_BYTES)))
+
+        loaded = (lanes.load(address(x), mask) if isinstance(x, View) else x for x in inputs)
+        result = formula(*(Vector(lanes, x) for x in loaded))
+        lanes.store(result.value, address(out), mask)
+
+    whole = builder.udiv(out.shape[-1], I64(lanes.count))
+    rest = builder.urem(out.shape[-1], I64(lanes.count))
+    with cgutils.for_range(builder, out.shape[0] if len(out.shape) == 2 else I64(1)) as rows:
+        with cgutils.for_range(builder, whole) as vectors:
+            one_vector(rows.index, vectors.index, None)
+            keep_loop(builder)
+        with builder.if_then(builder.icmp_unsigned("!=", rest, I64(0))):
+            one_vector(rows.index, whole, lanes.first(rest))
+        keep_loop(builder)
+
+
+def keep_loop(builder: Any) -> None:
     """An empty statement that stops LLVM from unrolling a short loop or calling memset for it."""
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
@@ -206,9 +239,9 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         start = view.at(values[1])
         end = builder.add(start, view.strides[0])
-        with cgutils.for_range_slice(builder, start, end, I64(64)) as (line, _):
+        with cgutils.for_range_slice(builder, start, end, I64(LINE)) as (line, _):
             pointer = builder.inttoptr(line, cgutils.voidptr_t)
             builder.call(function, [pointer, I32(0), I32(3), I32(1)])
-            _keep_loop(builder)
+            keep_loop(builder)
 
     return types.void(array, types.intp), emit

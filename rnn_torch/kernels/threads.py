@@ -7,12 +7,26 @@ torch's workers, which spin between operations. So the caller lends us its `GOMP
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 
 from rnn_torch.kernels.jit import intrinsic
 from rnn_torch.kernels.simd import I32, I64
 
 MIN_WORK = 200_000  # multiply-adds that repay waking one more thread
+EVERY_PART = -1
+_NUMBER_ARGUMENT = 2  # in LLVM, a kernel's arguments follow two pointers: result and exception
+
+
+class Part(NamedTuple):
+    """The first argument of a kernel that can be shared out: which of `parts` to work on."""
+
+    number: int
+    parts: int
+    launcher: int
+
+
+WHOLE = Part(0, 1, 0)
 
 
 class Team(NamedTuple):
@@ -21,63 +35,60 @@ class Team(NamedTuple):
     launcher: int = 0
     size: int = 1
 
-    def parts(self, work: int, at_most: int) -> int:
-        return max(1, min(self.size, work // MIN_WORK, at_most))
+    def share(self, work: int, at_most: int) -> Part:
+        """So many multiply-adds, in as many parts as pay."""
+        parts = min(self.size, work // MIN_WORK, at_most)
+        return Part(EVERY_PART, parts, self.launcher) if parts > 1 else WHOLE
 
 
 ALONE = Team()
 
 
-def in_parts(work: Any) -> Any:
-    """A kernel statement `run(launcher, parts, *args)` that calls each `work(i, parts, *args)`.
+@intrinsic
+def ran_in_parts(typing_context: Any, part: Any) -> Any:
+    """`if ran_in_parts(part): return` opens a kernel, much as `fork` would.
 
-    Threads take part numbers from a counter, so the result does not depend on how many turn up.
+    Asked for EVERY_PART, it has the threads call that same kernel once for each part. They take
+    the numbers from a counter, so the result does not depend on how many threads turn up.
     """
 
-    def typer(typing_context: Any, *args: Any) -> Any:
-        kinds = (types.intp, *map(types.unliteral, args[1:]))
-        work.compile(kinds)
-        compiled = work.overloads[kinds]
-
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            launcher, *shared = cgutils.unpack_tuple(builder, values[0])
-            frame = cgutils.make_anonymous_struct(builder, [I64(0), *shared])
-            body = _thread_body(context, builder.module, compiled, frame.type)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number, _, launcher = cgutils.unpack_tuple(builder, values[0])
+        everything = builder.icmp_signed("==", number, I64(EVERY_PART))
+        with builder.if_then(everything):
+            arguments = list(builder.function.args)
+            arguments[_NUMBER_ARGUMENT] = I64(0)  # the counter
+            frame = cgutils.make_anonymous_struct(builder, arguments)
             pointer = cgutils.alloca_once_value(builder, frame)
-            with builder.if_else(builder.icmp_signed(">", shared[0], I64(1))) as (many, one):
-                with many:
-                    kind = ir.FunctionType(ir.VoidType(), [body.type, pointer.type, I32, I32])
-                    launch = builder.inttoptr(launcher, kind.as_pointer())
-                    builder.call(launch, [body, pointer, I32(0), I32(0)])  # 0: the usual team
-                with one:
-                    builder.call(body, [pointer])
+            body = _thread_body(builder.function, frame.type)
+            kind = ir.FunctionType(ir.VoidType(), [body.type, pointer.type, I32, I32])
+            launch = builder.inttoptr(launcher, kind.as_pointer())
+            builder.call(launch, [body, pointer, I32(0), I32(0)])  # 0: the usual team
+        return everything
 
-        return types.void(types.StarArgTuple.from_types((types.intp, *kinds[1:]))), emit
-
-    return intrinsic(typer)
+    return types.boolean(part), emit
 
 
-def _thread_body(context: Any, module: Any, compiled: Any, frame_type: Any) -> Any:
-    """while (i := counter++) < parts: work(i, parts, *args)"""
+def _thread_body(kernel: Any, frame_type: Any) -> Any:
+    """while (number := counter++) < parts: kernel(Part(number, parts, …), …)"""
     kind = ir.FunctionType(ir.VoidType(), [frame_type.as_pointer()])
-    body = ir.Function(module, kind, module.get_unique_name("thread_body"))
+    body = ir.Function(kernel.module, kind, kernel.module.get_unique_name("thread_body"))
     body.linkage = "internal"
+    kernel.attributes.add("noinline")
     entry, take, run, done = (body.append_basic_block() for _ in range(4))
     builder = ir.IRBuilder(entry)
-    counter, *fields = (
-        cgutils.gep_inbounds(builder, body.args[0], 0, i) for i in range(len(frame_type))
-    )
-    shared = [builder.load(field) for field in fields]
+    fields = [cgutils.gep_inbounds(builder, body.args[0], 0, i) for i in range(len(frame_type))]
+    arguments = [builder.load(field) for field in fields]
     builder.branch(take)
 
     builder.position_at_end(take)
-    index = builder.atomic_rmw("add", counter, I64(1), "monotonic")
-    builder.cbranch(builder.icmp_signed("<", index, shared[0]), run, done)
+    number = builder.atomic_rmw("add", fields[_NUMBER_ARGUMENT], I64(1), "monotonic")
+    parts = arguments[_NUMBER_ARGUMENT + 1]
+    builder.cbranch(builder.icmp_signed("<", number, parts), run, done)
 
     builder.position_at_end(run)
-    context.add_linking_libs([compiled.library])
-    arguments = [index, *shared]
-    context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, arguments)
+    arguments[_NUMBER_ARGUMENT] = number
+    builder.call(kernel, arguments)
     builder.branch(take)
 
     builder.position_at_end(done)

@@ -2,25 +2,17 @@
 
 from typing import Any
 
-from numba.core import cgutils, types
-from numpy.typing import NDArray
+from numba import types
+from numba.core import cgutils
 
-from rnn_torch.kernels.jit import inline, inner, intrinsic
+from rnn_torch.kernels.jit import Array, inner, intrinsic, routine
 from rnn_torch.kernels.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign
-
-Array = NDArray[Any]
+from rnn_torch.kernels.views import block_of, turned
 
 # A tile of the result stays in registers, beside one row of b and one number of a.
 TILE_ROWS = 6
 TILE_VECTORS = 4 if REGISTERS == 32 else 2
 DEPTH = 128  # rows of b in one pass: that many rows of a tile's width fit the first-level cache
-
-
-def check_shapes(*pairs: tuple[Array, tuple[int, ...]]) -> None:
-    """Kernels check no bounds, so their launchers do. An array with no rows is absent."""
-    for array, shape in pairs:
-        if array.shape != shape and len(array):
-            raise ValueError(f"a tensor of shape {array.shape} does not fit; expected {shape}")
 
 
 @intrinsic
@@ -31,13 +23,15 @@ def _tile(typing_context: Any, c: Any, a: Any, b: Any, accumulate: Any) -> Any:
         lanes = Lanes(builder, c.dtype)
         views = [View(context, builder, *x) for x in zip((c, a, b), values, strict=False)]
         rows, columns = views[0].shape
-        size = builder.add(builder.mul(rows, I64(8)), builder.udiv(columns, I64(lanes.count)))
+        size = builder.add(
+            builder.mul(rows, I64(TILE_VECTORS)), builder.udiv(columns, I64(lanes.count))
+        )
         done = builder.append_basic_block()
         switch = builder.switch(size, done)
         for height in range(1, TILE_ROWS + 1):
             for width in range(1, TILE_VECTORS + 1):
                 case = builder.append_basic_block()
-                switch.add_case(I64(height * 8 + width), case)
+                switch.add_case(I64(height * TILE_VECTORS + width), case)
                 builder.position_at_end(case)
                 _emit_tile(lanes, height, width, views, values[3])
                 builder.branch(done)
@@ -69,31 +63,9 @@ def _emit_tile(lanes: Lanes, height: int, width: int, views: list[View], accumul
         lanes.store(builder.load(sums[i, j]), vector(c, I64(i), j))
 
 
-@intrinsic
-def part(typing_context: Any, matrix: Any, top: Any, height: Any, left: Any, width: Any) -> Any:
-    """matrix[top : top + height, left : left + width], without the checks of a slice."""
-    result = matrix.copy(layout="A")
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = View(context, builder, matrix, values[0]).at(values[1], values[3])
-        array = context.make_array(result)(context, builder, values[0])
-        array.data = builder.inttoptr(start, array.data.type)
-        array.shape = cgutils.pack_array(builder, [values[2], values[4]])
-        array.meminfo = cgutils.get_null_value(array.meminfo.type)  # a view that owns nothing
-        array.nitems = builder.mul(values[2], values[4])
-        return array._getvalue()
-
-    return result(matrix, types.intp, types.intp, types.intp, types.intp), emit
-
-
-@inline
-def rows_of(matrix: Array, first: int, count: int) -> Array:
-    return part(matrix, first, count, 0, matrix.shape[1])
-
-
-@inner
+@routine
 def product(c: Array, a: Array, b: Array, accumulate: bool) -> None:
-    """c = a b, or c += a b. c and b come from `carve`; a has any strides and sets the depth."""
+    """c = a b, or c += a b. c and b are scratch memory; a has any strides and sets the depth."""
     (rows, depth), columns = a.shape, c.shape[1]
     tile_columns = TILE_VECTORS * VECTOR_BYTES // c.itemsize
     for k in range(0, depth, DEPTH):
@@ -102,12 +74,13 @@ def product(c: Array, a: Array, b: Array, accumulate: bool) -> None:
             wide = min(tile_columns, columns - j)
             i = 0
             while i < rows:
-                left = rows - i  # 8 rows go as 4 + 4: a tile of 2 would wait on its own sums
-                high = TILE_ROWS if left >= 2 * TILE_ROWS else left - left // 2 * (left > TILE_ROWS)
+                high = min(TILE_ROWS, rows - i)
+                if TILE_ROWS < rows - i < 2 * TILE_ROWS:
+                    high = (rows - i + 1) // 2  # 8 go as 4 + 4: a tile of 2 waits on its own sums
                 _tile(
-                    part(c, i, high, j, wide),
-                    part(a, i, high, k, deep),
-                    part(b, k, deep, j, wide),
+                    block_of(c, i, high, j, wide),
+                    block_of(a, i, high, k, deep),
+                    block_of(b, k, deep, j, wide),
                     accumulate or k > 0,
                 )
                 i += high
@@ -135,14 +108,14 @@ def _transpose_square(typing_context: Any, target: Any, source: Any) -> Any:
     return types.void(target, source), emit
 
 
-@inner
+@routine
 def copy(target: Array, source: Array) -> None:
     """Copy source into the top left of target. Either may be a transposed view."""
     if target.strides[1] != target.itemsize:
-        target, source = target.T, source.T
+        target, source = turned(target, True), turned(source, True)
     rows, columns = source.shape
     if source.strides[1] == source.itemsize:
-        assign(part(target, 0, rows, 0, columns), source)
+        assign(block_of(target, 0, rows, 0, columns), source)
         return
     n = VECTOR_BYTES // source.itemsize
     if min(rows, columns) < n or source.strides[0] != source.itemsize:
@@ -153,4 +126,18 @@ def copy(target: Array, source: Array) -> None:
     for j in range(0, columns, n):
         for i in range(0, rows, n):
             top, left = min(i, rows - n), min(j, columns - n)  # the last squares overlap
-            _transpose_square(part(target, top, n, left, n), part(source.T, left, n, top, n))
+            square = block_of(turned(source, True), left, n, top, n)
+            _transpose_square(block_of(target, top, n, left, n), square)
+
+
+@inner
+def clear_margin(matrix: Array, columns: int) -> None:
+    """Zero what `own` added: leftovers there could be denormal, and those are slow."""
+    assign(block_of(matrix, 0, len(matrix), columns, matrix.shape[1] - columns), 0)
+
+
+@inner
+def load(scratch: Array, weights: Array) -> None:
+    """Copy weights into scratch memory, where `product` can take them as its b."""
+    clear_margin(scratch, weights.shape[1])
+    copy(scratch, weights)

@@ -38,9 +38,8 @@ def forward_kernel(
     while left > 0:
         left -= 1
         here += B * H
-        z_next = tl.load(
-            z + here, unit < tl.where(left > 0, H, 0), other=0
-        )  # on its way during this step
+        # The next input is on its way during this step.
+        z_next = tl.load(z + here, unit < tl.where(left > 0, H, 0), other=0)
         total = z_t + tl.sum(state[:, None] * W, axis=0)  # (2)
         state = tl.where(total < 0, 0, total) if RELU else _tanh(total)
         tl.store(h + here, state, real)
@@ -71,34 +70,34 @@ def backward_kernel(
     tl.store(dh_0 + b * H + unit, dh, real)
 
 
-def settings(H: int, relu: bool) -> dict[str, Any]:
+def settings(mode: str, H: int) -> dict[str, Any]:
     width = max(triton.next_power_of_2(H), 16)
-    return {"H": H, "WIDTH": width, "RELU": relu, "num_warps": max(width // 16, 1)}
+    return {"H": H, "WIDTH": width, "RELU": mode == "RNN_RELU", "num_warps": max(width // 16, 1)}
 
 
 def _launch(
-    kernel: Any, steps: Tensor, W_hh: Tensor, lengths: Tensor, relu: bool, *rest: Tensor
+    kernel: Any, mode: str, steps: Tensor, W_hh: Tensor, lengths: Tensor, *rest: Tensor
 ) -> None:
     _, B, H = steps.shape
     with torch.cuda.device(steps.device) if steps.is_cuda else contextlib.nullcontext():
         tensors = [tensor.contiguous() for tensor in (steps, W_hh, lengths, *rest)]
-        kernel[(B,)](*tensors, B, **settings(H, relu))
+        kernel[(B,)](*tensors, B, **settings(mode, H))
 
 
 def forward(
-    z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor, relu: bool
+    mode: str, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
     """h (T + 1, B, H), which starts with h_0 and is 0 past each length, and h_n (B, H)."""
     h, h_n = z.new_zeros(len(z) + 1, *z.shape[1:]), z.new_empty(z.shape[1:])
     h[0] = h_0
-    _launch(forward_kernel, z, W_hh, lengths, relu, h, h_n)
+    _launch(forward_kernel, mode, z, W_hh, lengths, h, h_n)
     return h, h_n
 
 
 def backward(
-    h: Tensor, W_hh: Tensor, lengths: Tensor, relu: bool, dstates: Tensor, dh_n: Tensor
+    mode: str, h: Tensor, W_hh: Tensor, lengths: Tensor, dstates: Tensor, dh_n: Tensor
 ) -> tuple[Tensor, Tensor]:
     """dz (T, B, H) and dh_0 (B, H)."""
     dz, dh_0 = h.new_zeros(dstates.shape), h.new_empty(dh_n.shape)
-    _launch(backward_kernel, h, W_hh, lengths, relu, dstates, dh_n, dz, dh_0)
+    _launch(backward_kernel, mode, h, W_hh, lengths, dstates, dh_n, dz, dh_0)
     return dz, dh_0

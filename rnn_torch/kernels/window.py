@@ -1,164 +1,191 @@
-"""The window tagger's two layers on the CPU, forward and backward.
+"""The window tagger on the CPU kernels. Its two passes are like those in classifiers.py.
 
 `vectors` has a row a word, with a window's radius of zero rows around each sentence, so a window
-is a stretch of consecutive rows. `centres` lists the rows of the real words.
+is a stretch of consecutive rows. `corners` lists where each real word's window starts.
 """
+
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels import activations
-from rnn_torch.kernels.jit import inner, kernel
-from rnn_torch.kernels.layout import Layout, end_to_end
-from rnn_torch.kernels.scratch import carve, clear_margin, loaded, reserve, total_parts
+from manual.words import Gradients, Weights
+from rnn_torch.kernels import dense, layout, rows
+from rnn_torch.kernels.activations import BY_NAME, Activation, activate, back_through
+from rnn_torch.kernels.jit import Array, inner, kernel_calling, matrix
+from rnn_torch.kernels.scratch import borrow, reserve
 from rnn_torch.kernels.simd import add, assign
-from rnn_torch.kernels.threads import Team, in_parts
-from rnn_torch.kernels.tiles import Array, check_shapes, part, product, rows_of
+from rnn_torch.kernels.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.tiles import clear_margin, copy, load, product
+from rnn_torch.kernels.views import block_of, own, rows_of, turned
 
 BLOCK = 96  # words at a time
-SIGMOID, TANH, RELU = range(3)
-_CODES = {"sigmoid": SIGMOID, "tanh": TANH, "relu": RELU}
+MIN_WORDS = 16  # that a thread is worth waking for
+
+
+class Layers(NamedTuple):
+    W: Array
+    b: Array  # (1, H)
+    U: Array
+
+
+class Windows(NamedTuple):
+    vectors: Array
+    corners: Array
+    hidden: Array  # (N, H): the activations
+
+
+class Saved(NamedTuple):
+    activation: Activation
+    windows: Windows
+    terms: rows.Terms
+
+
+class _WindowScratch(NamedTuple):
+    W: Array
+    U: Array
+    x: Array
+    z: Array
+    s: Array
+
+
+class _WindowGradientScratch(NamedTuple):
+    W_T: Array
+    U_T: Array
+    dW: Array
+    db: Array
+    dU_T: Array
+    x: Array
+    a: Array
+    dz: Array
 
 
 @inner
-def _windows(xs: Array, vectors: Array, centres: Array, window: int) -> None:
+def _side_by_side(x: Array, vectors: Array, corners: Array) -> None:
     D = vectors.shape[1]
-    for i, centre in enumerate(centres):
-        for j in range(window):
-            assign(part(xs, i, 1, j * D, D), vectors[centre - window // 2 + j])
+    for i in range(len(x)):
+        for j in range(x.shape[1] // D):
+            assign(block_of(x, i, 1, j * D, D), rows_of(vectors, corners[i] + j, 1))
 
 
-@inner
-def _forward_part(
-    index: int, parts: int, scratch: Array, vectors: Array, centres: Array,
-    W: Array, b: Array, U: Array, activation: int, hidden: Array, scores: Array,
-) -> None:  # fmt: skip
-    (X, H), C = W.shape, U.shape[1]
-    W, memory = loaded(scratch[index], W)
-    U, memory = loaded(memory, U)
-    b, memory = loaded(memory, b)
-    xs, memory = carve(memory, BLOCK, X)
-    zs, memory = carve(memory, BLOCK, H)
-    ss, memory = carve(memory, BLOCK, C)
-    last = len(centres) * (index + 1) // parts
-    for first in range(len(centres) * index // parts, last, BLOCK):
-        n = min(BLOCK, last - first)
-        z = rows_of(zs, 0, n)
-        _windows(xs, vectors, centres[first : first + n], X // vectors.shape[1])
-        assign(z, b[0])
-        product(z, part(xs, 0, n, 0, X), W, True)
-        if activation == SIGMOID:
-            activations.sigmoid(z, z)
-        elif activation == TANH:
-            activations.tanh(z, z)
-        else:
-            activations.relu(z, z)
-        product(rows_of(ss, 0, n), part(z, 0, n, 0, H), U, False)
-        assign(rows_of(scores, first, n), ss)
-        if len(hidden):
-            assign(rows_of(hidden, first, n), z)
-
-
-@inner
-def _backward_part(
-    index: int, parts: int, scratch: Array, vectors: Array, centres: Array,
-    W: Array, U: Array, activation: int, hidden: Array, dscores: Array, dvectors: Array,
-) -> None:  # fmt: skip
-    (X, H), C, D = W.shape, U.shape[1], vectors.shape[1]
-    sums, memory = carve(scratch[index], X + 1 + C, H)  # dW, db and dUᵀ
-    W_T, memory = loaded(memory, W.T)
-    U_T, memory = loaded(memory, U.T)
-    xs, memory = carve(memory, BLOCK, X)
-    kept, memory = carve(memory, BLOCK, H)
-    dzs, memory = carve(memory, BLOCK, H)
-    assign(sums, 0)
-    clear_margin(kept, H)
-    mine = dvectors[index]  # the windows of two parts may overlap
-    assign(mine, 0)
-    last = len(centres) * (index + 1) // parts
-    for first in range(len(centres) * index // parts, last, BLOCK):
-        n = min(BLOCK, last - first)
-        a, dz, ds = rows_of(kept, 0, n), rows_of(dzs, 0, n), rows_of(dscores, first, n)
-        assign(part(a, 0, n, 0, H), rows_of(hidden, first, n))
-        product(rows_of(sums, X + 1, C), ds.T, a, True)  # dUᵀ += dsᵀ a
-        product(dz, ds, U_T, False)
-        if activation == SIGMOID:
-            activations.through_sigmoid(dz, dz, a)
-        elif activation == TANH:
-            activations.through_tanh(dz, dz, a)
-        else:
-            activations.through_relu(dz, dz, a)
-        _windows(xs, vectors, centres[first : first + n], X // D)
-        product(rows_of(sums, 0, X), part(xs, 0, n, 0, X).T, dz, True)  # dW += xᵀ dz
-        product(rows_of(xs, 0, n), part(dz, 0, n, 0, H), W_T, False)  # dx = dz Wᵀ
-        for i in range(n):
-            add(sums[X], sums[X], dz[i])
-            for j in range(X // D):
-                row = mine[centres[first + i] - X // D // 2 + j]
-                add(row, row, part(xs, i, 1, j * D, D)[0])
-
-
-_forward_parts, _backward_parts = in_parts(_forward_part), in_parts(_backward_part)
-
-
-@kernel
+@kernel_calling(product, copy)
 def _forward(
-    scratch: Array, launcher: int, vectors: Array, centres: Array,
-    W: Array, b: Array, U: Array, activation: int, hidden: Array, scores: Array,
-) -> None:  # fmt: skip
-    _forward_parts(
-        launcher, len(scratch), scratch, vectors, centres, W, b, U, activation, hidden, scores
-    )
+    part: Part, f: Activation, scratch: _WindowScratch, layers: Layers, windows: Windows, s: Array
+) -> None:
+    if ran_in_parts(part):
+        return
+    (X, H), C, me = layers.W.shape, s.shape[1], part.number
+    W, U = own(scratch.W, me, H), own(scratch.U, me, C)
+    xs, zs, ss = own(scratch.x, me, X), own(scratch.z, me, H), own(scratch.s, me, C)
+    load(W, turned(layers.W, False))
+    load(U, turned(layers.U, False))
+
+    last = len(s) * (me + 1) // part.parts
+    for first in range(len(s) * me // part.parts, last, BLOCK):
+        n = min(BLOCK, last - first)
+        x, a = block_of(xs, 0, n, 0, X), block_of(zs, 0, n, 0, H)
+        _side_by_side(x, windows.vectors, windows.corners[first:])
+        product(rows_of(zs, 0, n), x, W, False)
+        add(a, a, layers.b[0])
+        activate(f, a, a)  # a = f(x W + b)
+        product(rows_of(ss, 0, n), a, U, False)  # s = a U
+        assign(rows_of(s, first, n), ss)
+        assign(rows_of(windows.hidden, first, n), a)
 
 
-@kernel
+@kernel_calling(product, copy)
 def _backward(
-    scratch: Array, launcher: int, vectors: Array, centres: Array,
-    W: Array, U: Array, activation: int, hidden: Array, dscores: Array,
-    dvectors: Array, dW: Array, db: Array, dU: Array,
-) -> None:  # fmt: skip
-    _backward_parts(
-        launcher, len(scratch), scratch, vectors, centres, W, U, activation, hidden, dscores,
-        dvectors,
-    )  # fmt: skip
-    total_parts(launcher, len(scratch), scratch, dW, db, dU.T)
-    for index in range(1, len(scratch)):
-        add(dvectors[0], dvectors[0], dvectors[index])
+    part: Part,
+    f: Activation,
+    scratch: _WindowGradientScratch,
+    layers: Layers,
+    windows: Windows,
+    dscores: Array,
+    dvectors: Array,
+) -> None:
+    if ran_in_parts(part):
+        return
+    (X, H), D, me = layers.W.shape, windows.vectors.shape[1], part.number
+    W_T, U_T = own(scratch.W_T, me, X), own(scratch.U_T, me, H)
+    dW, db, dU_T = own(scratch.dW, me, H), own(scratch.db, me, H), own(scratch.dU_T, me, H)
+    xs, hidden, dzs = own(scratch.x, me, X), own(scratch.a, me, H), own(scratch.dz, me, H)
+    mine = turned(dvectors[me], False)  # the windows of two parts may overlap
+    load(W_T, turned(layers.W, True))
+    load(U_T, turned(layers.U, True))
+    for gradient in (dW, db, dU_T, mine):
+        assign(gradient, 0)
+    clear_margin(hidden, H)
+
+    last = len(dscores) * (me + 1) // part.parts
+    for first in range(len(dscores) * me // part.parts, last, BLOCK):
+        n = min(BLOCK, last - first)
+        a, dz, ds = rows_of(hidden, 0, n), rows_of(dzs, 0, n), rows_of(dscores, first, n)
+        assign(block_of(a, 0, n, 0, H), rows_of(windows.hidden, first, n))
+        product(dU_T, turned(ds, True), a, True)  # dUᵀ += dsᵀ a
+        product(dz, ds, U_T, False)
+        back_through(f, dz, dz, a)  # dz = (ds Uᵀ) f'
+        x = block_of(xs, 0, n, 0, X)
+        _side_by_side(x, windows.vectors, windows.corners[first:])
+        product(dW, turned(x, True), dz, True)  # dW += xᵀ dz
+        product(rows_of(xs, 0, n), block_of(dz, 0, n, 0, H), W_T, False)  # dx = dz Wᵀ
+        for i in range(n):
+            add(db, db, rows_of(dz, i, 1))
+            for j in range(X // D):
+                row = rows_of(mine, windows.corners[first + i] + j, 1)
+                add(row, row, block_of(xs, i, 1, j * D, D))
 
 
-def forward(
-    vectors: Array, centres: Array, W: Array, b: Array, U: Array, activation: str,
-    hidden: Array, team: Team,
-) -> Array:  # fmt: skip
-    """The scores (N, tags). `hidden` (N, H) gets the activations, unless it has no rows."""
-    (X, H), C = W.shape, U.shape[1]
-    D = vectors.shape[1]
-    check_shapes((W, ((X // D | 1) * D, H)), (b, (1, H)), (U, (H, C)))
-    parts = team.parts(len(centres) * W.size, len(centres) // 16)
-    scratch = reserve(W.dtype, parts, (X + 1 + BLOCK, H), (H + BLOCK, C), (BLOCK, X))
-    scores, code = np.empty((len(centres), C), W.dtype), _CODES[activation]
-    _forward(scratch, team.launcher, vectors, centres, W, b, U, code, hidden, scores)
-    return scores
+def _layers(weights: Weights) -> tuple[Layers, int]:
+    """The checked weights, and the window's radius."""
+    W, U, D = weights["W"], weights["U"], weights["embedding"].shape[1]
+    radius, H = len(W) // D // 2, len(U)
+    W = matrix(W, ((2 * radius + 1) * D, H), W.dtype)
+    return Layers(W, matrix(weights["b"][None], (1, H), W.dtype), U), radius
 
 
-def backward(
-    vectors: Array, centres: Array, W: Array, U: Array, activation: str,
-    hidden: Array, dscores: Array, team: Team,
-) -> tuple[Array, Array, Array, Array]:  # fmt: skip
-    """The gradients of vectors, W, b and U."""
-    (X, H), C = W.shape, U.shape[1]
-    parts = team.parts(2 * len(centres) * W.size, len(centres) // 16)
-    scratch = reserve(W.dtype, parts, (X + 1 + 2 * C + 2 * BLOCK, H), (H + BLOCK, X))
-    shapes = (parts, *vectors.shape), (X, H), (1, H), (H, C)
-    dvectors, dW, db, dU = grads = [np.empty(shape, W.dtype) for shape in shapes]
-    code = _CODES[activation]
-    _backward(scratch, team.launcher, vectors, centres, W, U, code, hidden, dscores, *grads)
-    return dvectors[0], dW, db[0], dU
+class Window:
+    weights = "embedding", "W", "b", "U"
+    per_word = True
 
+    def forward(
+        self, weights: Weights, words: rows.Words, team: Team, activation: str
+    ) -> tuple[Array, Saved]:
+        """The scores (N, tags) of the real words."""
+        layers, radius = _layers(weights)
+        (X, H), C, dtype = layers.W.shape, layers.U.shape[1], layers.W.dtype
+        places = layout.end_to_end(words.lengths, gap=radius)
+        vectors, terms = rows.lookup(weights["embedding"], words, places, team)
+        sentence = np.arange(len(places.lengths)).repeat(places.lengths)  # of each word
+        corners = np.arange(places.words) + radius * sentence
+        windows = Windows(vectors, corners, borrow((places.words, H), dtype))
 
-def word_rows(lengths: Array, radius: int) -> tuple[Layout, Array, int]:
-    """Where the sentences lie in `vectors`, the `centres`, and how many rows there are."""
-    gaps = radius * np.arange(1, len(lengths) + 1)
-    places = end_to_end(lengths)
-    centres = np.arange(places.words) + gaps.repeat(lengths)
-    total = places.words + radius * (len(lengths) + 1)
-    return places._replace(starts=places.starts + gaps), centres, total
+        part = team.share(places.words * X * H, places.words // MIN_WORDS)
+        shapes = {"W": (X, H), "U": (H, C), "x": (BLOCK, X), "z": (BLOCK, H), "s": (BLOCK, C)}
+        scratch = reserve(_WindowScratch, dtype, part.parts, **shapes)
+        scores = np.empty((places.words, C), dtype)
+        _forward(part, BY_NAME[activation], scratch, layers, windows, scores)
+        return scores, Saved(BY_NAME[activation], windows, terms)
+
+    def backward(
+        self, weights: Weights, saved: Saved, ds: Array, learned: Collection[str], team: Team
+    ) -> Gradients:
+        activation, windows, terms = saved
+        layers, _ = _layers(weights)
+        (X, H), C, N = layers.W.shape, layers.U.shape[1], len(windows.corners)
+        part = team.share(2 * N * X * H, N // MIN_WORDS)
+        shapes = {"W_T": (H, X), "U_T": (C, H), "dW": (X, H), "db": (1, H), "dU_T": (C, H)}
+        shapes |= {"x": (BLOCK, X), "a": (BLOCK, H), "dz": (BLOCK, H)}
+        scratch = reserve(_WindowGradientScratch, ds.dtype, part.parts, **shapes)
+        shares = borrow((part.parts, *windows.vectors.shape), ds.dtype)
+        _backward(part, activation, scratch, layers, windows, matrix(ds, (N, C), ds.dtype), shares)
+
+        grads: Gradients = {name: np.empty_like(weights[name]) for name in ("W", "b", "U")}
+        dense.total(scratch.dW, grads["W"], team)
+        dense.total(scratch.db, grads["b"][None], team)
+        dense.total(scratch.dU_T, grads["U"].T, team)
+        if "embedding" in learned:
+            dvectors, *others = shares
+            for other in others:
+                dvectors += other
+            grads["embedding"] = rows.lookup_backward(dvectors, terms, team)
+        return grads

@@ -5,45 +5,22 @@ docs/bptt.md. The twin is manual/elman.py.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rnn_torch.fused import host, routes
-from rnn_torch.fused.classifier import LastState
-from rnn_torch.fused.layer import Layer
-from rnn_torch.modules.words import Lengths, check_sizes, checked, lookup
-
-
-def recurrence(
-    z: Tensor, W_hh: Tensor, h: Tensor, lengths: Tensor | None, relu: bool = False
-) -> tuple[Tensor, Tensor]:
-    """Every state (T, B, H) and each text's last (B, H), given z[t] = x[t] W_xh + b_h."""
-    f = torch.relu if relu else torch.tanh
-    states = []
-    for t, z_t in enumerate(z.unbind()):
-        new = f(torch.addmm(z_t, h, W_hh))  # h[t] = f(z[t] + h[t-1] W_hh)  (2)
-        h = new if lengths is None else torch.where(t < lengths[:, None], new, h)
-        states.append(h)  # a text that has ended keeps its last state
-    return torch.stack(states), h
-
-
-def last_state(
-    table: Tensor, W_xh: Tensor | None, W_hh: Tensor, b_h: Tensor,
-    tokens: Tensor, lengths: Tensor, scale: Tensor | None, sparse: bool, impl: str = "autograd",
-) -> Tensor:  # fmt: skip
-    """h[n-1] (B, H). With no W_xh the words are one-hot, and the table's rows are x[t] W_xh."""
-    x = lookup(table, tokens, lengths, scale, sparse)  # (1)
-    z = (x if W_xh is None else x @ W_xh) + b_h  # (B, T, H)
-    layer = Layer(x=z, W_hh=W_hh.T, lengths=lengths, batch_first=True)
-    return routes.run(recurrence, layer, impl)[1]  # `recurrence`, or a kernel that equals it
+from rnn_torch.fused import models as fused
+from rnn_torch.modules.words import Lengths, check_sizes, checked, checked_impl, described, lookup
 
 
 class ElmanClassifier(nn.Module):
     """Reads a text word by word, and classifies it by its last hidden state.
 
     Words are one-hot unless `embedding_dim` is given. `impl` is "auto" (the fastest form that is
-    right), "autograd" (the plain operations above) or "fused". With `sparse`, the word table's
+    right), "autograd" (the lines of `forward`) or "fused". With `sparse`, the word table's
     gradient holds only the touched rows, as in `nn.Embedding`.
     """
+
+    fused_form = fused.ELMAN
 
     def __init__(
         self,
@@ -58,16 +35,45 @@ class ElmanClassifier(nn.Module):
         check_sizes(vocab_size=vocab_size, hidden_size=hidden_size, embedding_dim=embedding_dim)
         if num_classes < 2:
             raise ValueError(f"num_classes must be at least 2, not {num_classes}")
-        self.impl, self.sparse = host.checked_impl(impl), sparse
-        self.embedding = (
-            nn.Parameter(torch.empty(vocab_size, embedding_dim)) if embedding_dim else None
-        )
+        self.impl = checked_impl(impl)
+        self.sparse = sparse
+        self.embedding: nn.Parameter | None = None
+        if embedding_dim is not None:
+            self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
         self.W_xh = nn.Parameter(torch.empty(embedding_dim or vocab_size, hidden_size))
         self.W_hh = nn.Parameter(torch.empty(hidden_size, hidden_size))
         self.b_h = nn.Parameter(torch.empty(hidden_size))
         self.W_hy = nn.Parameter(torch.empty(hidden_size, num_classes))
         self.b_y = nn.Parameter(torch.empty(num_classes))
         self.reset_parameters()
+
+    def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
+        """The logits (B, C) of ids (B, T), or of K scaled features a position (B, T, K)."""
+        W_xh, W_hh, b_h = self.W_xh, self.W_hh, self.b_h
+        table = W_xh if self.embedding is None else self.embedding
+        words = checked(table, tokens, lengths, scale)
+        if fused.serves(self, words):  # the same equations in one kernel
+            return fused.logits(self, words)
+        B, T = words.real.shape
+
+        x = lookup(table, words, self.sparse).swapaxes(0, 1)  # (1)
+        # A one-hot vector times W_xh is a row of W_xh, which the lookup has already given.
+        z = (x if self.embedding is None else x @ W_xh) + b_h  # (T, B, H)
+        z = z.unbind()  # or autograd would fill a whole (T, B, H) gradient for each z[t]
+        h = [x.new_zeros(B, len(W_hh))]
+        for t in range(T):
+            h.append(torch.tanh(z[t] + h[t] @ W_hh))  # (2)
+
+        last = torch.stack(h)[words.lengths, torch.arange(B)]  # later states are never read
+        y = last @ self.W_hy + self.b_y  # (3)
+        return y
+
+    def loss(
+        self, tokens: Tensor, lengths: Lengths, labels: Tensor, scale: Tensor | None = None
+    ) -> Tensor:
+        """The batch's mean loss. Its `backward()` gives what the twin writes out by hand."""
+        y = self(tokens, lengths, scale)
+        return F.cross_entropy(y, labels)  # (4), (5)
 
     def reset_parameters(self) -> None:
         """As nn.Embedding, nn.RNN and nn.Linear start."""
@@ -77,17 +83,7 @@ class ElmanClassifier(nn.Module):
         if self.embedding is not None:
             nn.init.normal_(self.embedding)
 
-    def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
-        """The logits (B, C) of ids (B, T), or of K scaled features a position (B, T, K)."""
-        table = self.W_xh if self.embedding is None else self.embedding
-        return self.logits(*checked(table, tokens, lengths, scale))
-
-    def logits(self, tokens: Tensor, lengths: Tensor, scale: Tensor | None) -> Tensor:
-        """`forward` for a batch that `checked` would return as it is."""
-        table, W_xh = (self.W_xh, None) if self.embedding is None else (self.embedding, self.W_xh)
-        inputs = table, W_xh, self.W_hh, self.b_h, tokens, lengths, scale
-        if host.on_kernels(self.impl, table, scale) and routes.fits_cpu(self.impl, len(self.W_hh)):
-            h = LastState.apply(last_state, self.sparse, *inputs)  # the same, in one kernel
-        else:
-            h = last_state(*inputs, self.sparse, self.impl)
-        return torch.addmm(self.b_y, h, self.W_hy)  # y = h[n-1] W_hy + b_y  (3)
+    def extra_repr(self) -> str:
+        H, C = self.W_hy.shape
+        V, D = (len(self.W_xh), None) if self.embedding is None else self.embedding.shape
+        return described(vocab_size=V, hidden_size=H, num_classes=C, embedding_dim=D)

@@ -7,10 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from rnn_torch.fused import host, routes
+from rnn_torch.fused import routes
 from rnn_torch.fused.layer import Layer
-from rnn_torch.modules.elman import recurrence
-from rnn_torch.modules.words import Lengths, check_sizes, checked_lengths
+from rnn_torch.modules.words import Lengths, check_sizes, checked_impl, checked_lengths
 
 
 class ElmanRNN(nn.Module):
@@ -42,7 +41,7 @@ class ElmanRNN(nn.Module):
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.nonlinearity, self.bias, self.batch_first = nonlinearity, bias, batch_first
         self.dropout, self.bidirectional = float(dropout), bidirectional
-        self.mode, self.impl = f"RNN_{nonlinearity.upper()}", host.checked_impl(impl)
+        self.mode, self.impl = f"RNN_{nonlinearity.upper()}", checked_impl(impl)
 
         self._names: list[list[str]] = []  # for each layer and direction
         for depth in range(num_layers):
@@ -114,7 +113,7 @@ class ElmanRNN(nn.Module):
         if lengths is not None:
             lengths = checked_lengths(lengths, batch, steps)
 
-        relu, directions = self.nonlinearity == "relu", 1 + self.bidirectional
+        directions = 1 + self.bidirectional
         last = []
         for depth in range(self.num_layers):
             if depth and self.dropout and self.training:
@@ -124,8 +123,10 @@ class ElmanRNN(nn.Module):
                 W_xh, W_hh, *biases = [getattr(self, name) for name in self._names[i]]
                 b_xh, b_hh = biases or (None, None)
                 h_0, reverse = None if hx is None else hx[i], i % directions == 1
-                layer = Layer(x, W_hh, W_xh, b_xh, b_hh, h_0, lengths, relu, reverse, batch_first)
-                states, h_n = routes.run(recurrence, layer, self.impl)
+                layer = Layer(
+                    x, W_hh, W_xh, b_xh, b_hh, h_0, lengths, self.mode, reverse, batch_first
+                )
+                states, h_n = routes.run(layer, self.impl)
                 outputs.append(states)
                 last.append(h_n)
             x = outputs[0] if directions == 1 else torch.cat(outputs, dim=2)

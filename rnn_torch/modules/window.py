@@ -8,25 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rnn_torch.fused import host
-from rnn_torch.fused.window import Scores
-from rnn_torch.modules.words import Lengths, check_sizes, checked, is_real, lookup
+from rnn_torch.fused import models as fused
+from rnn_torch.modules.losses import mean_over_words
+from rnn_torch.modules.words import Lengths, check_sizes, checked, checked_impl, described, lookup
 
 ACTIVATIONS = {"sigmoid": torch.sigmoid, "tanh": torch.tanh, "relu": torch.relu}
-
-
-def scores(
-    embedding: Tensor, W: Tensor, b: Tensor, U: Tensor,
-    tokens: Tensor, lengths: Tensor, scale: Tensor | None, activation: str, sparse: bool,
-) -> Tensor:  # fmt: skip
-    """(B, T, tags), 0 on padding. The shape of W gives the window's size."""
-    T, window = tokens.shape[1], W.shape[0] // embedding.shape[1]
-    vectors = lookup(embedding, tokens, lengths, scale, sparse)  # (B, T, D)
-    padded = F.pad(vectors, (0, 0, window // 2, window // 2))
-    x = torch.cat([padded[:, i : i + T] for i in range(window)], dim=2)  # (18)
-    a = ACTIVATIONS[activation](x @ W + b)  # (19)
-    s = a @ U  # (20)
-    return torch.where(is_real(lengths, T, s.device)[..., None], s, 0)
 
 
 class WindowTagger(nn.Module):
@@ -34,6 +20,8 @@ class WindowTagger(nn.Module):
 
     With one tag the score answers a yes/no question, through a sigmoid; with more, a softmax.
     """
+
+    fused_form = fused.WINDOW
 
     def __init__(
         self,
@@ -51,27 +39,46 @@ class WindowTagger(nn.Module):
         check_sizes(num_tags=num_tags, window=2 * radius + 1)
         if activation not in ACTIVATIONS:
             raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, not {activation!r}")
-        self.radius, self.activation = radius, activation
-        self.impl, self.sparse = host.checked_impl(impl), sparse
+        self.radius = radius
+        self.activation = activation
+        self.impl = checked_impl(impl)
+        self.sparse = sparse
         self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
         self.W = nn.Parameter(torch.empty((2 * radius + 1) * embedding_dim, hidden_size))
         self.b = nn.Parameter(torch.empty(hidden_size))
         self.U = nn.Parameter(torch.empty(hidden_size, num_tags))
         self.reset_parameters()
 
+    def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
+        """The scores (B, T, num_tags), 0 on padding, of ids (B, T) or scaled ones (B, T, K)."""
+        embedding, W, b, U = self.embedding, self.W, self.b, self.U
+        words = checked(embedding, tokens, lengths, scale)
+        if fused.serves(self, words):  # the same equations in one kernel
+            return fused.logits(self, words)
+        T, radius = words.real.shape[1], self.radius
+
+        padded = F.pad(lookup(embedding, words, self.sparse), (0, 0, radius, radius))
+        x = torch.cat([padded[:, i : i + T] for i in range(2 * radius + 1)], dim=2)  # (18)
+        a = ACTIVATIONS[self.activation](x @ W + b)  # (19)
+        s = a @ U  # (20)
+        return torch.where(words.real[..., None], s, 0)
+
+    def loss(
+        self, tokens: Tensor, lengths: Lengths, labels: Tensor, scale: Tensor | None = None
+    ) -> Tensor:
+        """The mean loss over the real words, whose tags are in labels (B, T)."""
+        words = checked(self.embedding, tokens, lengths, scale)
+        s = self(words, lengths)
+        return mean_over_words(s, labels, words.real)  # (21)
+
     def reset_parameters(self) -> None:
         """As nn.Embedding and nn.Linear start."""
         nn.init.normal_(self.embedding)
         for parameter, inputs in (self.W, self.W), (self.b, self.W), (self.U, self.U):
-            nn.init.uniform_(parameter, -(len(inputs) ** -0.5), len(inputs) ** -0.5)
+            bound = len(inputs) ** -0.5
+            nn.init.uniform_(parameter, -bound, bound)
 
-    def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
-        """The scores (B, T, num_tags), 0 on padding, of ids (B, T) or scaled ones (B, T, K)."""
-        return self.logits(*checked(self.embedding, tokens, lengths, scale))
-
-    def logits(self, tokens: Tensor, lengths: Tensor, scale: Tensor | None) -> Tensor:
-        """`forward` for a batch that `checked` would return as it is."""
-        inputs = self.embedding, self.W, self.b, self.U, tokens, lengths, scale
-        if host.on_kernels(self.impl, self.W, scale):
-            return Scores.apply(scores, self.activation, self.sparse, *inputs)  # the same, fused
-        return scores(*inputs, self.activation, self.sparse)
+    def extra_repr(self) -> str:
+        (V, D), (H, C) = self.embedding.shape, self.U.shape
+        sizes = described(vocab_size=V, embedding_dim=D, hidden_size=H, num_tags=C)
+        return f"{sizes}, {described(radius=self.radius, activation=self.activation)}"

@@ -1,43 +1,58 @@
 """Checks a batch of word ids, and turns it into vectors. The twin is manual/words.py."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rnn_torch.fused import host
-
 Lengths = Tensor | Sequence[int]
+IMPLS = ("auto", "autograd", "fused")
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 
 
-def lookup(
-    table: Tensor, tokens: Tensor, lengths: Tensor, scale: Tensor | None, sparse: bool
-) -> Tensor:
-    """x[t] = Σₖ scale[t, k] table[id[t, k]], and 0 on padding: (B, T, K) -> (B, T, D). (1)"""
-    real = is_real(lengths, tokens.shape[1], tokens.device)[:, :, None]
-    ids = torch.where(real, tokens, 0)
+class Words(NamedTuple):
+    """B texts of up to T words, of K scaled features each. Padding may hold anything."""
+
+    tokens: Tensor  # (B, T, K)
+    lengths: Tensor  # (B,)
+    scale: Tensor | None  # (B, T, K)
+
+    @property
+    def real(self) -> Tensor:
+        """(B, T), True where a word stands."""
+        device = self.tokens.device
+        return torch.arange(self.tokens.shape[1], device=device) < self.lengths.to(device)[:, None]
+
+
+def lookup(table: Tensor, words: Words, sparse: bool = False) -> Tensor:
+    """x[t] = Σₖ scale[t, k] table[id[t, k]], and 0 on padding: (B, T, D). (1)"""
+    real = words.real[:, :, None]
+    ids = torch.where(real, words.tokens, 0)
+    sparse = sparse and not is_transformed(table) and not is_transformed(ids)
     if sparse and ids.numel():  # padding borrows an id in use, so that it touches no other row
-        ids = torch.where(real, tokens, ids.max())
-    scale = real.to(table.dtype) if scale is None else torch.where(real, scale, 0)
-    rows = F.embedding(ids, table, sparse=sparse and not host.transformed())  # (B, T, K, D)
+        ids = torch.where(real, words.tokens, ids.max())
+    scale = real.to(table.dtype) if words.scale is None else torch.where(real, words.scale, 0)
+    rows = F.embedding(ids, table, sparse=sparse)  # (B, T, K, D)
     return (rows * scale[..., None]).sum(dim=2)
 
 
-def is_real(lengths: Tensor, steps: int, device: torch.device) -> Tensor:
-    """(B, T): True where a word stands."""
-    return torch.arange(steps, device=device) < lengths.to(device)[:, None]
+def is_recording() -> bool:
+    """Whether a graph is being captured, so that tensors hold no values to look at."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
-def _has_values(tensor: Tensor) -> bool:
-    if host.recording() or type(tensor) is not Tensor:
-        return False
-    return not (tensor.is_meta or host.transformed() or tensor.numel() == 0)
+def is_transformed(tensor: Tensor) -> bool:
+    """Whether torch.func has wrapped the tensor."""
+    return not is_recording() and torch.func.debug_unwrap(tensor, recurse=False) is not tensor
 
 
-def _outside(values: Tensor, highest: int) -> str | None:
-    low, high = map(int, torch.aminmax(values)) if _has_values(values) else (0, 0)
+def _out_of_range(values: Tensor, highest: int) -> str | None:
+    """What is wrong with the values, if they can be looked at."""
+    if is_recording() or type(values) is not Tensor or values.is_meta or is_transformed(values):
+        return None
+    low, high = map(int, torch.aminmax(values)) if values.numel() else (0, 0)
     if low < 0 or high > highest:
         return f"must be from 0 to {highest}, but run from {low} to {high}"
     return None
@@ -49,30 +64,48 @@ def checked_lengths(lengths: Lengths, batch: int, steps: int) -> Tensor:
     if lengths.dtype not in _INTEGERS or lengths.shape != (batch,):
         found = f"{lengths.dtype} of shape {tuple(lengths.shape)}"
         raise ValueError(f"lengths must be {batch} integers, one a sequence, not {found}")
-    if problem := _outside(lengths, steps):
+    if problem := _out_of_range(lengths, steps):
         raise ValueError(f"lengths {problem}")
     return lengths.long()
 
 
-def checked(
-    table: Tensor, tokens: Tensor, lengths: Lengths, scale: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """tokens and scale as (B, T, K) and lengths as a tensor, or an error that says what is off."""
+def checked(table: Tensor, tokens: Tensor | Words, lengths: Lengths, scale: Tensor | None) -> Words:
+    """The batch, or an error that says what is off.
+
+    `Words` pass as they are: looking at values would make a GPU wait at every training step.
+    """
+    if isinstance(tokens, Words):
+        return tokens
     if not isinstance(tokens, Tensor) or tokens.dtype not in _INTEGERS or tokens.ndim not in (2, 3):
         raise ValueError("tokens must be a tensor of integer ids, (B, T) or (B, T, K)")
     if scale is not None and scale.shape != tokens.shape:
         raise ValueError(f"scale is {tuple(scale.shape)}, but tokens is {tuple(tokens.shape)}")
     lengths = checked_lengths(lengths, tokens.shape[0], tokens.shape[1])
     if tokens.ndim == 2:
-        tokens, scale = tokens[..., None], None if scale is None else scale[..., None]
-    if _outside(tokens, len(table) - 1):  # padding may hold anything, so look closer
-        real = is_real(lengths, tokens.shape[1], tokens.device)
-        if problem := _outside(tokens[real], len(table) - 1):
+        tokens = tokens[..., None]
+    if scale is not None:
+        scale = scale.to(table.dtype).reshape(tokens.shape)
+
+    words, highest = Words(tokens.long(), lengths, scale), table.shape[0] - 1
+    if _out_of_range(tokens, highest):  # padding may hold anything, so look closer
+        real_ids = torch.where(words.real[..., None], tokens, 0)
+        if problem := _out_of_range(real_ids, highest):
             raise ValueError(f"token ids {problem}")
-    return tokens.long(), lengths, None if scale is None else scale.to(table.dtype)
+    return words
 
 
 def check_sizes(**sizes: int | None) -> None:
     for name, size in sizes.items():
         if size is not None and size < 1:
             raise ValueError(f"{name} must be greater than zero, not {size}")
+
+
+def checked_impl(impl: str) -> str:
+    if impl not in IMPLS:
+        raise ValueError(f"impl must be one of {', '.join(IMPLS)}, not {impl!r}")
+    return impl
+
+
+def described(**values: object) -> str:
+    """For `print(net)`: the values that are set."""
+    return ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)

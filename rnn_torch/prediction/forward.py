@@ -1,44 +1,32 @@
 """Logits of encoded texts, from the CPU kernels or from the NumPy twins."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from manual.words import Weights
-from rnn_torch.kernels import layout, recurrence, rows, window
+from rnn_torch.kernels import activations, classifiers, rows, window
 from rnn_torch.kernels.threads import ALONE
 from rnn_torch.text.encoded import Array, Encoded, in_batches
 
 
-def _sums(table: Array, texts: Encoded, pooled: bool) -> tuple[Array, layout.Layout]:
-    places = (layout.pooled if pooled else layout.end_to_end)(texts.lengths)
-    x = np.empty((len(texts.lengths) if pooled else places.words, table.shape[1]), table.dtype)
-    rows.lookup(table, rows.entries(texts.ids, texts.scale(), texts.starts, places), x, ALONE)
-    return x, places
+def _logits(kernel: Any, weights: Weights, texts: Encoded, **settings: str) -> Array:
+    weights = {name: np.require(value, np.float32, "CAW") for name, value in weights.items()}
+    words = rows.Words(texts.ids, texts.scale(), texts.starts, texts.lengths)
+    return kernel.forward(weights, words, ALONE, **settings)[0]
 
 
 def elman(weights: Weights, texts: Encoded) -> Array:
-    x, places = _sums(weights.get("embedding", weights["W_xh"]), texts, pooled=False)
-    none, W_hh = x[:0], weights["W_hh"]
-    W_xh = weights["W_xh"] if "embedding" in weights else none
-    h = np.empty((len(texts.lengths), len(W_hh)), x.dtype)
-    recurrence.forward(
-        x, W_xh, W_hh, weights["b_h"][None], none, False, places, none, none, h, ALONE
-    )
-    return h @ weights["W_hy"].astype(float) + weights["b_y"]
+    return _logits(classifiers.LastState(activations.Tanh()), weights, texts)
 
 
 def softmax(weights: Weights, texts: Encoded) -> Array:
-    return _sums(weights["W"], texts, pooled=True)[0] + weights["b"]
+    return _logits(classifiers.Bag(), weights, texts)
 
 
 def tagger(weights: Weights, texts: Encoded, activation: str) -> Array:
-    embedding, W, b, U = (weights[name] for name in ("embedding", "W", "b", "U"))
-    places, centres, total = window.word_rows(texts.lengths, len(W) // embedding.shape[1] // 2)
-    vectors = np.empty((total, embedding.shape[1]), W.dtype)
-    features = rows.entries(texts.ids, texts.scale(), texts.starts, places)
-    rows.lookup(embedding, features, vectors, ALONE)
-    return window.forward(vectors, centres, W, b[None], U, activation, vectors[:0], ALONE)
+    return _logits(window.Window(), weights, texts, activation=activation)
 
 
 def by_twin(

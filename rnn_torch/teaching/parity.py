@@ -13,7 +13,7 @@ import manual.elman
 import manual.softmax
 import manual.window
 from manual.words import Array, Weights
-from rnn_torch.training.torch_backend import module, summed_loss
+from rnn_torch.training.torch_backend import module
 
 IMPLEMENTATIONS = ("autograd", "fused", "manual")
 
@@ -91,20 +91,19 @@ def _manual(case: Case, sparse: bool) -> tuple[Array, float, Weights]:
     return twin.forward(weights, case.tokens, case.lengths, **how)[0], loss, grads
 
 
-def torch_loss(net: torch.nn.Module, case: Case) -> tuple[torch.Tensor, torch.Tensor]:
+def torch_loss(net: Any, case: Case) -> tuple[torch.Tensor, torch.Tensor]:
     """The logits and the mean loss."""
     device = next(net.parameters()).device
     tokens, lengths, labels = (torch.tensor(array, device=device) for array in case[2:5])
-    logits = net(
-        tokens, lengths, None if case.scale is None else torch.tensor(case.scale).to(device)
-    )
-    targets = int(case.lengths.sum()) if case.model == "window" else len(case.lengths)
-    return logits, summed_loss(logits, labels, lengths) / max(targets, 1)
+    scale = None if case.scale is None else torch.tensor(case.scale).to(device)
+    return net(tokens, lengths, scale), net.loss(tokens, lengths, labels, scale)
 
 
 def _torch(case: Case, impl: str, sparse: bool, device: str) -> tuple[Array, float, Weights]:
     net = module(case.model, case.weights, case.activation, impl=impl, sparse=sparse).to(device)
     logits, loss = torch_loss(net, case)
     names, parameters = zip(*net.named_parameters(), strict=True)
-    grads = [grad.to_dense().numpy(force=True) for grad in torch.autograd.grad(loss, parameters)]
+    # A batch with no steps never touches the recurrence, whose gradients are then zeros.
+    tensors = torch.autograd.grad(loss, parameters, materialize_grads=True)
+    grads = [grad.to_dense().numpy(force=True) for grad in tensors]
     return logits.numpy(force=True), loss.item(), dict(zip(names, grads, strict=True))

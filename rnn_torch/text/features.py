@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rnn_torch.errors import InputError
-from rnn_torch.kernels import strings
+from rnn_torch.kernels import hashing, strings
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Array, Encoded
 from rnn_torch.text.vocabulary import Vocabulary
@@ -34,7 +34,7 @@ class TextFeatures:
         codes = tokenizer.spaced(texts, self.tokenizer)
         keys, spans, lengths = strings.find_features(codes, np.array(self.shapes))
         if self.once:
-            strings.drop_repeats(keys, lengths)
+            hashing.drop_repeats(keys, lengths)
         return keys, lengths, codes, spans
 
     def scaled(self, ids: Array, lengths: Array) -> Encoded:

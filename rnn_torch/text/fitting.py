@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rnn_torch.kernels import counts
+from rnn_torch.kernels import counts, hashing
 from rnn_torch.text import tokenizer
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Array, Encoded
@@ -34,14 +34,14 @@ def _numbered(
     characters = sum(map(len, texts))
     sketch, parts = np.zeros(1 << (characters // 2 + 1024).bit_length(), np.uint8), []
     for keys, lengths, _, _ in over_chunks(features.scan, texts):
-        counts.tally(sketch, keys.ravel())
+        hashing.tally(sketch, keys.ravel())
         parts.append(lengths)
     lengths = np.concatenate(parts)
-    least = min(_least_count(counts.occurrences(sketch, 256), most * 3 // 2), 255)
+    least = min(_least_count(np.bincount(sketch), most * 3 // 2), 255)
 
     def common(chunk: Sequence[str]) -> tuple[Array, ...]:
         keys, _, codes, spans = features.scan(chunk)
-        counts.drop_rare(keys.ravel(), sketch, least)
+        hashing.drop_rare(keys.ravel(), sketch, least)
         return keys, codes, spans
 
     seen, ids, end = Vocabulary(), np.empty((lengths.sum(), len(features.shapes)), np.int32), 0
@@ -68,12 +68,12 @@ def fit_text_features(
     features = TextFeatures(Vocabulary(), np.zeros(1), tokenizer_name, shapes, weighted, None)
     if most:
         seen, ids, lengths = _numbered(features, texts, most)
-        frequency = counts.occurrences(ids.ravel(), seen.size)
+        frequency = np.bincount(ids.ravel(), minlength=seen.size)
         chosen = 1 + np.flatnonzero(frequency[1:] >= _least_count(np.bincount(frequency[1:]), most))
         chosen = chosen[np.argsort(-frequency[chosen], kind="stable")]  # common rows side by side
         features.vocabulary = _with_names(seen.subset(chosen), known)
         new_ids = np.r_[0, features.vocabulary.find(seen.keys())].astype(np.int32)
-        counts.renumber(ids.ravel(), new_ids)
+        ids = new_ids[ids]
     else:
         features.vocabulary = _with_names(features.vocabulary, known)
         parts = [part[:2] for part in over_chunks(features.encode, texts)]
@@ -96,8 +96,9 @@ def _telling(ids: Array, lengths: Array, classes: Array, size: int) -> Array:
     ends = np.r_[0, np.bincount(classes).cumsum()]
     mass = np.bincount(classes, lengths + 1)
     by_class = classes.argsort(kind="stable")
-    spread = counts.class_spread(ids.ravel(), bounds, by_class, ends, mass / mass.mean(), size)
-    count, C = counts.occurrences(ids.ravel(), size).clip(min=1), len(mass)
+    texts = counts.Classes(bounds[by_class], bounds[by_class + 1], ends, mass / mass.mean())
+    count, spread = counts.class_spread(ids, texts, size)
+    count, C = count.clip(min=1), len(mass)
     # One sighting says nothing, though in a rare class it would look like strong evidence.
     seen_once = np.log(2) * np.sqrt(C - 1) / C
     spread = (spread * (count - 1) + seen_once) / count

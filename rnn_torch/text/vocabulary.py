@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from rnn_torch.kernels import strings
+from rnn_torch.kernels import hashing, strings
 from rnn_torch.text.tokenizer import Codes, from_codes, to_codes
 
 
@@ -31,8 +31,8 @@ class Vocabulary:
         needed = (self.size + len(keys)) * 3 // 2
         if needed > len(self._slots):
             self._slots = np.zeros((1 << needed.bit_length(), 2), np.int64)
-            strings.number(self._slots, self.keys(), 0, True)
-        ids, new = strings.number(self._slots, keys, self.size - 1, True)
+            hashing.insert(self._slots, self.keys(), 0)
+        ids, new = hashing.insert(self._slots, keys, self.size - 1)
         self._keys.append(keys[new])
         self.size += len(new)
         return ids, new
@@ -46,8 +46,7 @@ class Vocabulary:
         return ids.reshape(keys.shape)
 
     def find(self, keys: NDArray[np.int64]) -> NDArray[np.int32]:
-        ids: NDArray[np.int32] = strings.number(self._slots, keys.ravel(), 0, False)[0]
-        return ids.reshape(keys.shape)
+        return hashing.find(self._slots, keys.ravel()).reshape(keys.shape)
 
     def ids_of(self, names: Iterable[str]) -> NDArray[np.int32]:
         return self.find(strings.line_keys(_as_lines(names)))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from manual.words import Weights
@@ -11,7 +10,7 @@ from rnn_torch.errors import InputError
 from rnn_torch.modules.elman import ElmanClassifier
 from rnn_torch.modules.softmax import SoftmaxClassifier
 from rnn_torch.modules.window import WindowTagger
-from rnn_torch.modules.words import is_real
+from rnn_torch.modules.words import Words
 from rnn_torch.options import Options
 from rnn_torch.text.encoded import Array
 from rnn_torch.training.batches import Batch
@@ -46,18 +45,6 @@ def module(model: str, weights: Weights, activation: str, **how: Any) -> nn.Modu
     return net
 
 
-def summed_loss(logits: Tensor, labels: Tensor, lengths: Tensor) -> Tensor:
-    """Over texts (5), or over a tagger's real words (21)."""
-    if logits.ndim == 2:
-        return F.cross_entropy(logits, labels, reduction="sum")
-    real = is_real(lengths, logits.shape[1], logits.device)
-    if logits.shape[2] == 1:
-        scores, truth, weight = logits[..., 0], labels.to(logits.dtype), real.to(logits.dtype)
-        return F.binary_cross_entropy_with_logits(scores, truth, weight, reduction="sum")
-    labels = torch.where(real, labels, -100)  # which cross_entropy ignores
-    return F.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="sum")
-
-
 class TorchBackend:
     def __init__(
         self, model: str, start: Start, clip: dict[str, float], options: Options, group: Processes
@@ -84,9 +71,10 @@ class TorchBackend:
     def step(self, batch: Batch, lr: float) -> Tensor:
         """The loss stays on the device: reading it would make the host wait at every step."""
         tokens, lengths, labels, scale = map(torch.as_tensor, batch[:4])
+        targets = len(lengths) if labels.ndim == 1 else lengths.sum()
         with torch.enable_grad():
-            logits = self.net.logits(tokens, lengths, scale)
-            loss = summed_loss(logits, labels, lengths) / max(batch.targets, 1)
+            mean = self.net.loss(Words(tokens, lengths, scale), lengths, labels)
+            loss = mean.nan_to_num() * 0 if not len(lengths) else mean * targets / batch.targets
         grads = torch.autograd.grad(loss, list(self.learned.values()))
         loss, *totals = self.group.summed([loss.detach(), *grads])
         self.optimizer.step(dict(zip(self.learned, totals, strict=True)), lr)

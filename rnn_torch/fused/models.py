@@ -1,0 +1,127 @@
+"""Runs a whole model on its CPU kernels, as one autograd operation.
+
+A module names its `fused_form`, and its `forward` hands over with `serves` and `logits`.
+"""
+
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rnn_torch.fused import host, internals, routes
+from rnn_torch.fused.layer import Layer
+from rnn_torch.kernels import classifiers, rows, window
+from rnn_torch.modules import cells
+from rnn_torch.modules.words import Words, lookup
+
+
+class Form(NamedTuple):
+    kernel: Any  # with a `forward` and a `backward` on arrays
+    settings: tuple[str, ...] = ()  # the module's attributes that the kernel takes
+    elsewhere: Callable[[Any, Words], Tensor] | None = None  # where the kernel cannot run
+
+
+def _through_the_layer(net: Any, words: Words) -> Tensor:
+    """The layer has routes of its own: cuDNN, an operator to compile, and a scan to export."""
+    table = net.W_xh if net.embedding is None else net.embedding
+    x = lookup(table, words, net.sparse)
+    z = (x if net.embedding is None else x @ net.W_xh) + net.b_h
+    layer = Layer(x=z, W_hh=net.W_hh.T, lengths=words.lengths, batch_first=True)
+    return torch.addmm(net.b_y, routes.run(layer, net.impl)[1], net.W_hy)
+
+
+ELMAN = Form(classifiers.LastState(cells.TANH.kernel), elsewhere=_through_the_layer)
+SOFTMAX = Form(classifiers.Bag())
+WINDOW = Form(window.Window(), settings=("activation",))
+
+
+def _on_kernel(net: Any, words: Words) -> bool:
+    """No kernel differentiates by the scales."""
+    form = net.fused_form
+    if not host.on_kernels(getattr(net, form.kernel.weights[-1])):
+        return False
+    if words.scale is not None and words.scale.requires_grad:
+        return False
+    if form.elsewhere is None:
+        return True
+    return routes.fits_cpu(net.impl, net.W_hh.shape[0]) and not internals.any_autocast()
+
+
+def serves(net: Any, words: Words) -> bool:
+    """Whether there is anything faster than the module's own lines."""
+    if net.impl == "autograd":
+        return False
+    return net.fused_form.elsewhere is not None or _on_kernel(net, words)
+
+
+def logits(net: Any, words: Words) -> Tensor:
+    form = net.fused_form
+    if form.elsewhere is not None and not _on_kernel(net, words):
+        return form.elsewhere(net, words)
+    return Fused.apply(net, *words, *(getattr(net, name) for name in form.kernel.weights))
+
+
+def _arrays(kernel: Any, tensors: Any) -> dict[str, Any]:
+    named = zip(kernel.weights, tensors, strict=True)
+    return {name: tensor.contiguous().numpy() for name, tensor in named if tensor is not None}
+
+
+class Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, net: Any, tokens: Tensor, lengths: Tensor, scale: Tensor | None, *weights: Tensor
+    ) -> Tensor:
+        kernel = net.fused_form.kernel
+        scales = None if scale is None else scale.contiguous().numpy()
+        words = rows.Words.padded(tokens.numpy(), lengths.numpy(force=True), scales)
+        settings = {name: getattr(net, name) for name in net.fused_form.settings}
+        y, ctx.kept = kernel.forward(_arrays(kernel, weights), words, host.team(), **settings)
+        ctx.net = net
+        ctx.save_for_backward(tokens, lengths, scale, *weights)
+        if not kernel.per_word:
+            return torch.from_numpy(y)
+        ctx.real = np.arange(tokens.shape[1]) < words.lengths[:, None]
+        padded = np.zeros((*ctx.real.shape, y.shape[1]), y.dtype)
+        padded[ctx.real] = y
+        return torch.from_numpy(padded)
+
+    @staticmethod
+    def backward(ctx: Any, dlogits: Tensor) -> tuple[Tensor | None, ...]:
+        saved, kernel = ctx.saved_tensors, ctx.net.fused_form.kernel
+        if host.needs_plain(dlogits):
+            return None, *host.plain_gradients(_plain_form(ctx.net), saved, [dlogits])
+
+        weights, dy = _arrays(kernel, saved[3:]), dlogits.contiguous().numpy()
+        needs = zip(kernel.weights, ctx.needs_input_grad[4:], strict=True)
+        learned = [name for name, needed in needs if needed]
+        dy = dy[ctx.real] if kernel.per_word else dy
+        grads = kernel.backward(weights, ctx.kept, dy, learned, host.team())
+        tensors = {name: _tensor(grads[name], weights[name], ctx.net.sparse) for name in learned}
+        return None, None, None, None, *map(tensors.get, kernel.weights)
+
+
+def _tensor(grad: Any, weight: Any, sparse: bool) -> Tensor:
+    if not isinstance(grad, tuple):
+        return torch.from_numpy(grad)
+    touched, values = map(torch.from_numpy, grad)
+    if sparse:  # the rows are distinct and ascending
+        return torch.sparse_coo_tensor(
+            touched[None], values, weight.shape, is_coalesced=True, check_invariants=False
+        )
+    dense = torch.from_numpy(np.zeros(weight.shape, weight.dtype))  # calloc clears lazily
+    return dense.index_copy_(0, touched, values)
+
+
+def _plain_form(net: Any) -> Callable[..., Tensor]:
+    """The lines of the module's `forward` as a function of the weights, to differentiate twice."""
+    owner = next(kind for kind in type(net).__mro__ if "fused_form" in vars(kind))
+
+    def plain(tokens: Tensor, lengths: Tensor, scale: Tensor | None, *weights: Tensor) -> Tensor:
+        named = dict(zip(net.fused_form.kernel.weights, weights, strict=True))
+        stand_in = types.SimpleNamespace(**vars(net) | named | {"impl": "autograd"})
+        return owner.forward(stand_in, tokens, lengths, scale)
+
+    return plain

@@ -1,0 +1,16 @@
+"""A tagger's loss. The twin is manual/losses.py."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def mean_over_words(s: Tensor, labels: Tensor, real: Tensor) -> Tensor:
+    """The mean loss of scores s (B, T, tags) for labels (B, T), where a real word stands."""
+    labels = torch.where(real, labels, 0)
+    if s.shape[2] == 1:  # one yes/no score
+        truth = labels.to(s.dtype)
+        losses = F.binary_cross_entropy_with_logits(s[..., 0], truth, reduction="none")  # (21)
+    else:
+        losses = -s.log_softmax(dim=2).gather(2, labels[..., None])[..., 0]  # (4), (5)
+    return (losses * real).sum() / real.sum().clamp(min=1)
