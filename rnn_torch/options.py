@@ -38,7 +38,11 @@ class Reading:
 
     text_column: str | None = _option(None, str, "The texts' column: a name, or a number from 1.")
     label_column: str | None = _option(None, str, "The labels' column, likewise.")
-    delimiter: str | None = _option(None, str, "The separator, if not a comma, semicolon or tab.")
+    delimiter: str | None = _option(None, str, "The separator, if not , ; | or a tab.")
+    header: bool | None = _option(None, bool, "Whether the first row names the columns.")
+    exact_labels: bool = _option(
+        False, bool, "Do not merge labels like Good and good, or 1 and 1.0."
+    )
     encoding: str = _option("utf-8", str, "The data files' encoding.")
 
     def __post_init__(self) -> None:

@@ -2,6 +2,9 @@
 
 import random
 
+from rnn_torch.data.examples import Request
+from rnn_torch.options import Reading
+
 GOOD, BAD = ["good", "superb", "moving", "fine"], ["bad", "awful", "dull", "flat"]
 FILLER = ["the", "film", "was", "a", "plot", "cast", "so", "and", "quite", "story"]
 PEOPLE = ["Anna", "Bo Lind", "Carla", "Dev Rao", "지민"]
@@ -54,3 +57,7 @@ def write_conll(path, rows):
 
 
 DATA = {"elman": reviews, "softmax": reviews, "window": sentences}
+
+
+def request(labelled=True, trained_on=None, **how):
+    return Request(Reading(**how), labelled, trained_on=trained_on)

@@ -12,7 +12,7 @@ import pytest
 
 from rnn_torch import InputError
 from rnn_torch.data import datasets
-from rnn_torch.options import Reading
+from tests.samples import request
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_imdb_is_cached_and_its_archive_writes_nothing(serve, tmp_path):
             tar.addfile(member, io.BytesIO(name[-5].encode()))
     for sent in None, b"":  # the second time, the server's answer would fail the checksum
         serve("aclImdb_v1.tar.gz", archive.getvalue(), sent)
-        train, valid, test = datasets.resolve("imdb", Reading())
+        train, valid, test = datasets.resolve("imdb", request())
         assert pairs(train) == [("positive", "1"), ("negative", "2")] and valid is None
         assert pairs(test) == [("positive", "4")]
     assert [path.name for path in tmp_path.rglob("*")] == ["cache", "aclImdb_v1.tar.gz"]
@@ -77,8 +77,8 @@ def test_sst(serve):
                 f"trees/{part}.txt", f"(4 (2 -LRB-) (3 (2 a\\/b) (4 {part})))\n(2 (2 so))\n"
             )
     serve("trainDevTestTrees_PTB.zip", archive.getvalue())
-    assert pairs(datasets.part("sst2", Reading(), False, "valid")) == [("positive", "( a/b dev")]
-    assert datasets.resolve("sst5", Reading()).train.labels == ["very positive", "neutral"]
+    assert pairs(datasets.part("sst2", request(), "valid")) == [("positive", "( a/b dev")]
+    assert datasets.resolve("sst5", request()).train.labels == ["very positive", "neutral"]
 
 
 def test_nsmc_and_wnut(serve):
@@ -86,18 +86,18 @@ def test_nsmc_and_wnut(serve):
         serve(name, f'id\tdocument\tlabel\n7\t"좋다\t1\n8\t{name}\t0\n'.encode())
     for name in "wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated":
         serve(name, f"{name}\tO\nOslo\tB-location\n\t\n".encode())
-    assert pairs(datasets.resolve("nsmc", Reading()).test) == [
+    assert pairs(datasets.resolve("nsmc", request()).test) == [
         ("1", '"좋다'),
         ("0", "ratings_test.txt"),
     ]
-    assert datasets.resolve("wnut17", Reading()).valid.texts == [["emerging.dev.conll", "Oslo"]]
+    assert datasets.resolve("wnut17", request()).valid.texts == [["emerging.dev.conll", "Oslo"]]
 
 
 @pytest.mark.parametrize("sent", [b"ha", b"evil"])
 def test_a_broken_download_leaves_nothing_and_says_which_file_goes_where(serve, tmp_path, sent):
     serve("ratings_train.txt", b"half", sent)
     with pytest.raises(InputError, match=r"put it at .*cache.ratings_train\.txt"):
-        datasets.resolve("nsmc", Reading())
+        datasets.resolve("nsmc", request())
     assert not list((tmp_path / "cache").iterdir())
 
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from rnn_torch import InputError, files
 from rnn_torch.data.labels import class_numbers, find_classes
-from rnn_torch.data.reader import read, read_texts
-from rnn_torch.options import Reading
+from rnn_torch.data.reader import read
+from tests.samples import request
 
 ROWS = [("pos", "a fine film"), ("neg", "so dull"), ("pos", "great cast"), ("neg", "no plot")]
 BODY = "pos,a fine film\nneg,so dull\npos,great cast\nneg,no plot\n"
@@ -31,7 +31,7 @@ def file(tmp_path):
 
 
 def rows(source, **how):
-    examples = read(source, Reading(**how))
+    examples = read(source, request(**how))
     return list(zip(examples.labels, examples.texts, strict=True))
 
 
@@ -54,7 +54,10 @@ SAME = {
     "padded title": "My reviews,\n,\n" + CSV,
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
     "no header": BODY,
-    "title, no header": "My reviews\n" + BODY,
+    "pipes": "text|label\n" + lines("{text}|{label}"),
+    "no header, comma and space": lines("{label}, {text}"),
+    "doccano": lines('{{"id": {i}, "text": "{text}", "label": ["{label}"], "Comments": []}}'),
+    "fasttext, label glued on": lines("{text}__label__{label}"),
     "no header, label last": lines("{text}\t{label}"),
     "no header, an id": lines("{i},{text},{label}"),
     "header case and spaces": " Label , TEXT \n" + BODY,
@@ -112,6 +115,19 @@ def test_parquet_frames_and_folders(tmp_path):
         ("label;text\n1;a, b\n0;c, d\n", ["a, b", "c, d"]),
         ("1\ta, b\n0\tc, d\n", ["a, b", "c, d"]),
         ("review,a b\nspam,c d\nreview,e f\nspam,g h\n", ["a b", "c d", "e f", "g h"]),
+        (
+            '"a, b\t", 1\n"c, d\t", 0\n"e, f\t", 1\n"g, h\t", 0\n',
+            ["a, b\t", "c, d\t", "e, f\t", "g, h\t"],
+        ),
+        (
+            "ship,a b\nrating,c d\nrating,nice review\nship,e f\n",
+            ["a b", "c d", "nice review", "e f"],
+        ),
+        ("rating,nice review\nship,a b\nrating,c d\n", ["nice review", "a b", "c d"]),
+        (
+            "Smith,en\nJones,en\nMüller,de\nBauer,de\nLee,en\nRoy,en\n",
+            ["Smith", "Jones", "Müller", "Bauer", "Lee", "Roy"],
+        ),
         ("mood,words\n1,a b\n0,c d\n", ["a b", "c d"]),
         (
             "O\tthe cat sat\nB-x\ton the mat\nO\tall day long\n",
@@ -133,16 +149,20 @@ def test_texts_stay_as_typed(file, content, texts):
         (["Positive", " positive ", "Positive", "neg"], ["neg", "Positive"], [1, 1, 1, 0]),
         (["1", "1.0", 1, "10", 2.0], ["1", "2", "10"], [0, 0, 0, 2, 1]),
         (["NA", "EU"], ["EU", "NA"], [1, 0]),
+        (["not bad", "Not bad", "Not Bad.", "NOT BAD", "x"], ["not bad", "x"], [0, 0, 0, 0, 1]),
+        (["01", "001", "1", "2E1", "20"], ["001", "01", "1", "20", "2E1"], [1, 0, 2, 4, 3]),
+        (["1.1", "1.10", "1,000", "1"], ["1", "1,000", "1.1", "1.10"], [2, 3, 1, 0]),
+        (["mW", "MW"], ["MW", "mW"], [1, 0]),
     ],
 )
 def test_spellings_of_a_label(labels, classes, numbers):
-    examples = read([(label, "text") for label in labels], Reading())
-    assert find_classes(examples) == classes
+    examples = read([(label, "text") for label in labels], request())
+    assert find_classes(examples)[0] == classes
     assert class_numbers(examples, classes).tolist() == numbers
 
 
 def test_the_choice_of_columns_and_unlabelled_rows_are_reported(file):
-    examples = read(file("id,review,class\n1,a,0\n2,b, \n3,c,NA\n4,d,1\n"), Reading())
+    examples = read(file("id,review,class\n1,a,0\n2,b, \n3,c,NA\n4,d,1\n"), request())
     assert examples.texts == ["a", "d"]
     assert "texts in column 'review', labels in column 'class'" in examples.notes[0]
     assert "2 rows with no label" in examples.notes[1] and "line 3" in examples.notes[1]
@@ -162,8 +182,8 @@ def test_flags_settle_what_is_ambiguous(file):
     with pytest.raises(InputError, match="--text-column"):
         rows(file("Title,Review Text,Rating\n" + lines("a b,{text},{label}")))
     with pytest.raises(InputError, match="--delimiter"):
-        rows(file(CSV.replace(",", "|")))
-    for delimiter in "|", "::":
+        rows(file(CSV.replace(",", "^")))
+    for delimiter in "^", "::":
         assert rows(file(CSV.replace(",", delimiter)), delimiter=delimiter) == ROWS
 
 
@@ -193,6 +213,20 @@ def test_other_encodings_must_be_named(file, encoding, text):
         ('{"text": "a", "label": 1}\n{"label": 0}\n', "line 2.*lacks the text"),
         ('{"text": "a", "label": [1, 2]}\n{"text": "b", "label": [0]}\n', "line 1.*several labels"),
         ("__label__a x\n__label__a __label__b y\n", "line 2: several labels"),
+        ("My reviews\n" + BODY, "line 1: a ragged row.*a title needs a header"),
+        (lines("well, {text} :: {label}").replace("well", "oh well"), "--delimiter"),
+        (lines("{label},{text}|site {label}"), r"could be '\|', ','; give --delimiter"),
+        (
+            "id,label,date\n" + lines("{i},{label},2024-01-0{i}"),
+            "no column seems to hold the texts",
+        ),
+        ("label,when\n" + lines('{label},"Monday, March {i} at 10:00 PM"'), "no column seems to"),
+        ("label,user\n" + lines("{label},user{i}@example.org"), "no column seems to"),
+        ("Bo\tPER\nsaw\tO\nRome\tLOC\n\nCy\tPER\nsaw\tO\n", "tagged words"),
+        ("B-PER\tBo\nO\tsaw\nB-LOC\tRome\n\nB-PER\tCy\nO\tsaw\n", "tagged words"),
+        ("Sentence #,Word,Tag\n" + "Sentence: 1,Bo,B-PER\nSentence: 1,saw,O\n" * 3, "tagged words"),
+        ('{"tokens": ["Bo", "saw"], "ner_tags": ["B-PER", "O"]}\n' * 3, "no column|several"),
+        ('{"text": "Bo saw", "label": [[0, 2, "PER"]]}\n' * 3, "tagged spans"),
         (gzip.compress(CSV.encode())[:-12], "cannot read"),
         (b"PAR1\0\0", "Parquet"),
         (b"PK\x03\x04", "workbook"),
@@ -201,7 +235,7 @@ def test_other_encodings_must_be_named(file, encoding, text):
 )
 def test_bad_files_get_the_cause_and_the_line(file, content, message):
     with pytest.raises(InputError, match=message):
-        find_classes(read(file(content), Reading()))
+        find_classes(read(file(content), request()))
 
 
 def test_a_file_that_unzips_past_the_limit(file, monkeypatch):
@@ -215,7 +249,7 @@ def test_a_file_that_unzips_past_the_limit(file, monkeypatch):
     [
         ("a.txt", "good, really\n\nbad, sadly\r\n", ["good, really", "", "bad, sadly"]),
         ("a.txt", "", []),
-        ("a.txt", "ham\ta b\nspam\tc d\n", ["a b", "c d"]),
+        ("a.txt", "ham\ta b\nspam\tc d\nham\te f\n", ["a b", "c d", "e f"]),
         ("a.csv", "great review\nso dull\n", ["great review", "so dull"]),
         ("a.txt", "review, please\nfine, thanks\n", ["review, please", "fine, thanks"]),
         ("a.txt", "[sigh] dull\n{ok}\n", ["[sigh] dull", "{ok}"]),
@@ -223,11 +257,70 @@ def test_a_file_that_unzips_past_the_limit(file, monkeypatch):
         ("a.csv", 'text\n"a, b"\n""\n"c\nd"\n', ["a, b", "", "c\nd"]),
         ("a.csv", 'text,label\na,\n"b\nc",1\n', ["a", "b\nc"]),
         ("a.csv", "a b\nc d\n", ["a b", "c d"]),
-        ("a.jsonl", '{"text": "a"}\n{"text": ""}\n', ["a", ""]),
+        ("a.jsonl", '{"text": "a"}\n\n{"text": ""}\n', ["a", "", ""]),
+        ("a.txt", "__label__x a\n\n__label__y b\n", ["a", "", "b"]),
+        ("a.csv", ",text\n0,a b\n1,c d\n", ["a b", "c d"]),
+        ("a.csv", "id,text\n1,a b\n,\n\n3,c d\n", ["a b", "", "", "c d"]),
+        ("a.csv", "text\r\na b\r\n\r\nc, d\r\ntext\r\n", ["a b", "", "c, d", "text"]),
+        ("a.csv", "id, text\n1, a b\n2, c d\n", ["a b", "c d"]),
+        ("a.csv", "A1,a b\nA2,c d\n", ["a b", "c d"]),
+        ("a.csv", "\nso dull\nso good\n", ["", "so dull", "so good"]),
+        ("a.tsv", 'text\n"open\nshut\n', ['"open', "shut"]),
+        *(
+            (
+                name,
+                "good, cheap\nno comment, sentiment\nbad review, class\n",
+                ["good, cheap", "no comment, sentiment", "bad review, class"],
+            )
+            for name in ("a.txt", "a.csv")
+        ),
     ],
 )
 def test_texts_to_predict(file, name, content, texts):
-    assert read_texts(file(content, name), Reading()).texts == texts
+    assert read(file(content, name), request(labelled=False)).texts == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "labelled", "count"),
+    [
+        ("neutral,it was ok\n" + BODY, True, 5),
+        ("mood,words\n" + BODY, True, 5),
+        ("id,remark\nA1,a b\nA2,c d\n", False, 3),
+        ("remark\na b\nc d\n", False, 3),
+    ],
+)
+def test_a_first_row_that_could_be_either_needs_a_flag(file, content, labelled, count):
+    path = file(content, "a.csv")
+    with pytest.raises(InputError, match=r"line 1.*--header or --no-header"):
+        read(path, request(labelled))
+    assert len(read(path, request(labelled, header=False))) == count
+    assert len(read(path, request(labelled, header=True))) == count - 1
+
+
+def test_the_columns_that_were_trained_on_come_before_the_usual_names(file):
+    path = file("text,summary,label,mood\n" + lines("x y,{text},z,{label}"))
+    trained_on = read(path, request(text_column="summary", label_column=4)).columns
+    assert rows(path, trained_on=trained_on) == ROWS
+    assert rows(path, trained_on=trained_on, text_column="text")[0] == ("pos", "x y")
+    assert rows(file(CSV), trained_on=trained_on) == ROWS
+    unnamed = file(lines("x y{i},{text},{label}"))
+    assert rows(unnamed, trained_on=read(unnamed, request(text_column=2)).columns) == ROWS
+
+
+def test_merges_and_a_class_of_one_row_are_reported():
+    labels = ["positive"] * 20 + ["negative"] * 20 + ["Positive", "POSITIVE", "negtive"]
+    examples = read([(label, "text") for label in labels], request())
+    classes, (merged, slip) = find_classes(examples)
+    assert classes == ["negative", "negtive", "positive"]
+    assert "'Positive', 'POSITIVE' into 'positive' (2 rows)" in merged
+    assert "item 43: the only row of class 'negtive'. Is it 'negative'?" in slip
+    apart = find_classes(examples, exact=True)[0]
+    assert len(apart) == len(set(class_numbers(examples, apart).tolist())) == 5
+
+
+def test_many_classes_of_two_rows_are_not_ids():
+    pairs = [(f"intent_{i % 30}", f"do job{i}") for i in range(55)]
+    assert len(find_classes(read(pairs, request()))[0]) == 30
 
 
 any_text = st.text(st.characters(codec="utf-8") | st.sampled_from('",;\t\n\r \x85'), max_size=20)

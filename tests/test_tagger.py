@@ -12,9 +12,9 @@ import rnn_torch
 from rnn_torch import InputError
 from rnn_torch.data.reader import read
 from rnn_torch.kernels.decoding import START_COST, TOUCH_COST, best_tags
-from rnn_torch.options import Reading
 from rnn_torch.prediction.metrics import class_scores, entity_scores
 from tests import samples
+from tests.samples import request
 
 WORDS = [["Bo", "Lind", "Oslo", "#", "#fun"], ["Lima", "Paris"]]
 TAGS = [["B-PER", "I-PER", "B-LOC", "O", "O"], ["B-LOC", "B-LOC"]]
@@ -39,7 +39,7 @@ FORMS = {
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
 def test_conll_as_it_comes(content, tmp_path):
     (tmp_path / "data").write_bytes(content.encode())
-    examples = read(tmp_path / "data", Reading())
+    examples = read(tmp_path / "data", request())
     assert (examples.texts, examples.labels) == (WORDS, TAGS)
 
 
@@ -47,7 +47,7 @@ def test_conll_as_it_comes(content, tmp_path):
 def test_a_malformed_tag_is_refused_with_its_line(line, tmp_path):
     (tmp_path / "data").write_text(BIO.replace("Oslo B-LOC", line))
     with pytest.raises(InputError, match="line 3"):
-        read(tmp_path / "data", Reading())
+        read(tmp_path / "data", request())
 
 
 tags = st.sampled_from(["O", "O", "B-A", "I-A", "B-B", "I-B", "E-A", "S-B"])
@@ -143,10 +143,10 @@ def test_nested_tags_need_a_flag_and_spaces_are_no_words(tmp_path):
         "-DOCSTART-\n\n1 Bank B-ORG O\n2 Oslo I-ORG B-LOC\n3 in O O\n4 Lima B-LOC O\n"
     )
     with pytest.raises(InputError, match="columns 3 and 4"):
-        read(tmp_path / "a", Reading())
-    assert read(tmp_path / "a", Reading(label_column=3)).texts == [["Bank", "Oslo", "in", "Lima"]]
+        read(tmp_path / "a", request())
+    assert read(tmp_path / "a", request(label_column=3)).texts == [["Bank", "Oslo", "in", "Lima"]]
     (tmp_path / "b").write_text("서\tB-LC\n울\tI-LC\n \tO\n역\tO\n", "utf-8")
-    assert read(tmp_path / "b", Reading()).texts == [["서", "울", "역"]]
+    assert read(tmp_path / "b", request()).texts == [["서", "울", "역"]]
 
 
 def test_raw_text_is_split_like_conll_files(saved):

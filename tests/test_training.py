@@ -8,10 +8,10 @@ import rnn_torch
 from rnn_torch import InputError
 from rnn_torch.data.reader import read
 from rnn_torch.data.splits import hold_out
-from rnn_torch.options import Reading
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text.encoded import in_batches
 from tests import samples
+from tests.samples import request
 
 every_model = pytest.mark.parametrize("model", samples.DATA)
 
@@ -138,7 +138,7 @@ def test_softmax_with_l2_converges_to_logistic_regression():
 
 def test_held_out_rows_keep_the_classes_and_share_no_text():
     rows = samples.reviews(300) * 2 + [("rare", "once")]
-    rest, held = hold_out(read(rows, Reading()), 60)
+    rest, held = hold_out(read(rows, request()), 60)
     assert not set(rest.texts) & set(held.texts) and len(rest) + len(held) == len(rows)
     assert (
         held.labels.count("positive") == held.labels.count("negative") == 30

@@ -16,7 +16,10 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     kind, allowed = field.metadata["kind"], field.metadata["allowed"]
     metavar = "|".join(allowed) if kind is str and allowed else "FILE" if kind is object else None
     kind = str if kind is object else kind
-    option = typer.Option(flag(field.name), help=field.metadata["help"], metavar=metavar)
+    name = flag(field.name)
+    if kind is bool and field.default is None:  # it can be said either way
+        name += f"/{flag(f'no_{field.name}')}"
+    option = typer.Option(name, help=field.metadata["help"], metavar=metavar)
     annotation = Annotated[kind | None if field.default is None else kind, option]  # type: ignore[valid-type]
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation

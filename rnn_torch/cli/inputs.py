@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from rnn_torch import files, terminal
+from rnn_torch.data.examples import Request
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 from rnn_torch.text.features import MAX_TEXT_CHARACTERS, check_length
@@ -19,9 +20,9 @@ def texts_to_predict(
     if texts and file is not None:
         raise InputError("give texts or --file, not both")
     if file is not None and file != "-":
-        from rnn_torch.data.reader import read_texts
+        from rnn_torch.data.reader import read
 
-        examples = read_texts(file, how)
+        examples = read(file, Request(how, labelled=False))
         for message in examples.notes:
             terminal.note(message)
         check_length(examples.texts, examples.where)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rnn_torch.data import reader
-from rnn_torch.data.examples import Examples
+from rnn_torch.data.examples import Examples, Request
 from rnn_torch.data.splits import hold_out
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
@@ -103,7 +103,7 @@ def fetch(name: str) -> Path:
 
 
 def _named(source: str, pairs: list[tuple[str, str]]) -> Examples:
-    return dataclasses.replace(reader.read(pairs, Reading()), source=source)
+    return dataclasses.replace(reader.read(pairs, Request(Reading())), source=source)
 
 
 def _imdb() -> Splits:
@@ -137,7 +137,7 @@ def _sst(name: str, classes: list[str | None]) -> Splits:
 
 
 def _files(*names: str | None) -> Splits:
-    parts: list[Any] = [name and reader.read(fetch(name), Reading()) for name in names]
+    parts: list[Any] = [name and reader.read(fetch(name), Request(Reading())) for name in names]
     return Splits(*parts)
 
 
@@ -174,7 +174,7 @@ def demo() -> Splits:
     return Splits(*hold_out(rest, len(pairs) // 10), test)
 
 
-def resolve(data: Any, how: Reading, tagged: bool = False) -> Splits:
+def resolve(data: Any, request: Request) -> Splits:
     """The demo for None, a named data set, or what the reader makes of it. A file wins a name."""
     if data is None:
         return demo()
@@ -182,16 +182,16 @@ def resolve(data: Any, how: Reading, tagged: bool = False) -> Splits:
         if data in NAMED:
             return NAMED[data]()
         raise InputError(f"{data}: no such file or folder, and not a data set ({', '.join(NAMED)})")
-    return Splits(reader.read(data, how, tagged))
+    return Splits(reader.read(data, request))
 
 
-def part(data: Any, how: Reading, tagged: bool, split: str) -> Examples:
+def part(data: Any, request: Request, split: str) -> Examples:
     """A file's examples, or a named data set's "valid" or "test" part."""
-    splits = resolve(data, how, tagged)
+    splits = resolve(data, request)
     examples: Examples | None = getattr(splits, split) if splits.test else splits.train
     if examples is None:
         raise InputError(f"the data set {data} has no {split} part")
-    if examples.tagged != tagged:
+    if examples.tagged != request.tagged:
         found = "tagged words" if examples.tagged else "labelled texts"
         raise InputError(f"{examples.source} holds {found}, which this model does not take")
     return examples

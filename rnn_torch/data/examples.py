@@ -1,8 +1,27 @@
-"""Labelled texts or tagged sentences, and where each came from."""
+"""Labelled texts or tagged sentences, where each came from, and what a reader is asked for."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from rnn_torch.options import Reading
+
+SHOWN_CHARACTERS = 40  # of one value in a message
+
+
+class Columns(NamedTuple):
+    """Where a table had its texts and labels: by name or, with no header, by number from 1."""
+
+    text: str
+    label: str
+    unnamed: int = 0  # how many columns a table with no header had
+
+
+class Request(NamedTuple):
+    how: Reading
+    labelled: bool = True  # or else texts to predict, of which no row may be left out
+    tagged: bool = False  # insists on tagged words
+    trained_on: Columns | None = None  # a model's columns, which come before any guess
 
 
 @dataclasses.dataclass
@@ -16,6 +35,7 @@ class Examples:
     notes: list[str] = dataclasses.field(default_factory=list)
     tagged: bool = False
     unit: str = "line"
+    columns: Columns | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -35,10 +55,15 @@ class Examples:
 
 
 def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…"
 
 
 def shown(values: Iterable[Any], most: int = 12) -> str:
     """A short list for a message."""
-    items = [repr(value if len(value) <= 40 else value[:39] + "…") for value in map(str, values)]
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" * (len(items) > most))
+    items = [repr(shortened(str(value))) for value in values]
+    listed = ", ".join(items[:most])
+    return listed if len(items) <= most else f"{listed} and {len(items) - most:,} more"

@@ -8,27 +8,31 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rnn_torch import files
 from rnn_torch.data import conll, tables
-from rnn_torch.data.examples import Examples, shown
+from rnn_torch.data.examples import Examples, Request, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import TAG, as_bio
 from rnn_torch.errors import InputError
-from rnn_torch.options import Reading
 
 _NESTED, _ABSENT = "\0nested", "\0absent"  # stand for a list and a missing field in a column
-_FASTTEXT = re.compile(r"(?:^|\s)__label__(\S+)")
+_FASTTEXT = re.compile(r"(?<![,;|\"])__label__((?:(?!__label__)\S)+)")
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_PARQUET, _ARCHIVES = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how such files begin
+HEAD = 1000  # bytes that tell a file's kind
+MAX_FIELDS = 1000
 
 
-def read(data: Any, how: Reading, tagged: bool = False) -> Examples:
-    """Labelled examples from a path, a data frame or pairs. `tagged` insists on CoNLL files."""
-    examples = _read(data, how, tagged, need_labels=True)
-    return examples if examples.tagged else labelled(examples)
+def read(data: Any, request: Request) -> Examples:
+    """Examples from a path, a data frame or pairs.
 
-
-def read_texts(data: Any, how: Reading) -> Examples:
-    """Texts to predict: the rows of any format, or else the lines of a file, blank ones too."""
-    examples = _read(data, how, False, need_labels=False)
+    Unlabelled, they are the rows of any format, or else the lines of a file, blank ones too.
+    """
+    examples = _read(data, request)
+    if request.labelled:
+        return examples if examples.tagged else labelled(examples)
     if examples.tagged:
         examples.texts = [" ".join(words) for words in examples.texts]
     return examples
@@ -42,71 +46,69 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "shape")
 
 
-def _read(data: Any, how: Reading, tagged: bool, need_labels: bool) -> Examples:
+def _read(data: Any, request: Request) -> Examples:
     if isinstance(data, Examples):
         return data
     if is_frame(data):
-        return _frame(data, "the data frame", how, need_labels)
+        return _frame(data, "the data frame", request)
     if not is_path(data):
-        return _pairs(data, how)
+        return _pairs(data, request)
     source = os.fspath(data)
     if os.path.isdir(source):
-        return _folder(Path(source), how)
+        return _folder(Path(source), request.how.encoding)
     with files.opened(source) as file:
-        head = file.peek(1000)[:1000]
-        if head.startswith(b"PAR1") and b"\0" in head:
-            return _frame(_parquet(file.read(), source), source, how, need_labels)
-        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        head = file.peek(HEAD)[:HEAD]
+        if head.startswith(_PARQUET) and b"\0" in head:
+            return _frame(_parquet(file.read(), source), source, request)
+        if head.startswith(_ARCHIVES):
             raise InputError(
                 f"{source} is a workbook or a zip archive; save it as CSV, or unpack it"
             )
-        lines = files.read_lines(file, how.encoding, source)
-    start = "".join(lines[:5])[:1000]
+        lines = files.read_lines(file, request.how.encoding, source)
+    start = "".join(lines[:5])[:HEAD]
     if start.count("\0") > len(start) // 4:
         raise InputError(f"{source} is not text, or is UTF-16; then give --encoding utf-16-le")
     if lines and "\r" in lines[0].strip() and not lines[-1].endswith("\n"):  # an old Mac's lines
         lines = [line + "\n" for line in "".join(lines).removesuffix("\r").split("\r")]
-    return _text_file(lines, source, how, tagged, need_labels)
+    return _text_file(lines, source, request)
 
 
-def _text_file(
-    lines: list[str], source: str, how: Reading, tagged: bool, need_labels: bool
-) -> Examples:
+def _text_file(lines: list[str], source: str, request: Request) -> Examples:
+    how, suffix = request.how, Path(source.lower().removesuffix(".gz")).suffix
     first = next((line.strip() for line in lines if line.strip()), "")
-    name = source.lower().removesuffix(".gz")
-    if not first and need_labels:
+    if not first and request.labelled:
         raise InputError(f"{source} is empty")
     if first and how.delimiter is None:
-        if tagged or conll.is_conll(lines):
+        if request.tagged or conll.is_conll(lines):
             return conll.read_conll(lines, source, how)
-        if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:20])) or name.endswith(
-            (".json", ".jsonl", ".ndjson")
-        ):
-            return _records(*_json(lines, source), source, how, need_labels)
+        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(lines[:20])):
+            return _records(*_json(lines, source, request.labelled), source, request)
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
-            return _fasttext(lines, source)
-    asked = how.delimiter or how.text_column or name.endswith((".csv", ".tsv"))
-    if first and (
-        need_labels or asked or tables.is_tabbed(lines) or tables.has_text_header(lines, how)
-    ):
-        return tables.read_table(lines, source, how, need_labels)
+            return _fasttext(lines, source, request.labelled)
+    asked = how.delimiter or how.text_column or how.header or suffix in (".csv", ".tsv")
+    if first and (request.labelled or asked or tables.is_table(lines, request)):
+        return tables.read_table(lines, source, request)
     texts = [line.rstrip("\r\n") for line in lines]
-    return Examples(
-        source, texts, [""] * len(texts), range(1, len(texts) + 1), [f"{source}: one text a line."]
-    )
+    note = f"{source}: one text a line."
+    return Examples(source, texts, [""] * len(texts), range(1, len(texts) + 1), [note])
 
 
 def _cell(value: Any) -> str:
     """A typed value as a file would hold it. None and NaN are empty."""
     if isinstance(value, str):
         return value
+    if isinstance(value, dict):
+        return _NESTED
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
+        if len(value) == 1 and np.isscalar(value[0]):  # labelling tools list even a single label
+            return _cell(value[0])
+        return _NESTED if len(value) else ""
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return ""
-    if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0) > 0:
-        return _NESTED
     if isinstance(value, bytes):
         return "".join(files.read_lines(io.BytesIO(value), "utf-8", "a value in the data"))
-    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if getattr(value, "ndim", None) == 0:  # NumPy's or torch's scalar
+        value = value.item()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -119,21 +121,21 @@ def _parquet(content: bytes, source: str) -> Any:
         raise InputError(f"{source} is not a whole Parquet file: {error}") from None
 
 
-def _frame(frame: Any, source: str, how: Reading, need_labels: bool) -> Examples:
+def _frame(frame: Any, source: str, request: Request) -> Examples:
     names = list(frame.columns)
     if len(set(names)) < len(names):
         raise InputError(f"{source} has two columns of one name: {shown(names)}")
     columns = [[_cell(value) for value in frame[name].to_list()] for name in names]
     rows = range(1, len(frame) + 1)
-    examples = tables.from_columns(list(map(str, names)), columns, rows, source, how, need_labels)
+    examples = tables.from_columns(list(map(str, names)), columns, rows, source, request)
     examples.unit = "row"
     return _flat(examples)
 
 
 def _flat(examples: Examples) -> Examples:
     for column, problem in (
-        (examples.labels, "several labels"),
-        (examples.texts, "a list for a text"),
+        (examples.labels, "several labels, or tagged spans"),
+        (examples.texts, "a list of words for a text"),
     ):
         if _NESTED in column:
             where = examples.where(column.index(_NESTED))
@@ -141,34 +143,46 @@ def _flat(examples: Examples) -> Examples:
     return examples
 
 
-def _json(lines: list[str], source: str) -> tuple[list[Any], list[int]]:
-    """The objects of JSON Lines or of one JSON array, and their line numbers or places."""
-    filled = [(n, line) for n, line in enumerate(lines, 1) if line.strip()]
-    array = filled[0][1].lstrip().startswith("[")
-    records = []
-    for n, text in [(1, "".join(lines))] if array else filled:
+def _json(lines: list[str], source: str, labelled: bool) -> tuple[list[Any], list[int]]:
+    """The objects of one JSON array or of JSON Lines, and their places or line numbers."""
+
+    def parsed(text: str, line: int) -> Any:
         try:
-            records.append(json.loads(text.rstrip(), strict=False))
+            return json.loads(text.rstrip(), strict=False)
         except (ValueError, RecursionError) as error:
-            line = n + getattr(error, "lineno", 1) - 1
+            line += getattr(error, "lineno", 1) - 1
             reason = getattr(error, "msg", error)
             raise InputError(f"{source}, line {line}: not valid JSON Lines ({reason})") from None
-    if array:
-        return records[0], list(range(1, len(records[0]) + 1))
-    return records, [n for n, _ in filled]
+
+    filled = [n for n, line in enumerate(lines, 1) if line.strip()]
+    if lines[filled[0] - 1].lstrip().startswith("["):
+        records = parsed("".join(lines), 1)
+        return records, list(range(1, len(records) + 1))
+    by_line = {n: parsed(lines[n - 1], n) for n in filled}
+    if labelled:
+        return list(by_line.values()), filled
+    numbers = list(range(1, len(lines) + 1))
+    return [by_line.get(n, _BlankLine()) for n in numbers], numbers
 
 
-def _records(
-    records: list[Any], lines: list[int], source: str, how: Reading, need_labels: bool
-) -> Examples:
+class _BlankLine(dict[str, str]):
+    """It keeps its place among the texts to predict, with every field empty."""
+
+    def get(self, key: str, default: Any = None) -> str:
+        return ""
+
+
+def _records(records: list[Any], lines: list[int], source: str, request: Request) -> Examples:
     for line, record in zip(lines, records, strict=True):
         if not isinstance(record, Mapping):
             raise InputError(f"{source}, line {line}: expected an object with a text and a label")
     names = list(dict.fromkeys(name for record in records for name in record))
-    if len(names) > 1000:
-        raise InputError(f"{source} has {len(names):,} different fields; the limit is 1,000")
+    if len(names) > MAX_FIELDS:
+        raise InputError(
+            f"{source} has {len(names):,} different fields; the limit is {MAX_FIELDS:,}"
+        )
     columns = [[_cell(record.get(name, _ABSENT)) for record in records] for name in names]
-    examples = tables.from_columns(list(map(str, names)), columns, lines, source, how, need_labels)
+    examples = tables.from_columns(list(map(str, names)), columns, lines, source, request)
     if _ABSENT in examples.texts:
         where = examples.where(examples.texts.index(_ABSENT))
         raise InputError(f"{where}: this object lacks the text field that the others have")
@@ -176,13 +190,13 @@ def _records(
     return _flat(examples)
 
 
-def _fasttext(lines: list[str], source: str) -> Examples:
+def _fasttext(lines: list[str], source: str, labelled: bool) -> Examples:
     texts, labels, numbers = [], [], []
     for n, line in enumerate(lines, 1):
         before, *rest = _FASTTEXT.split(line)
         if len(rest) > 2:
             raise InputError(f"{source}, line {n}: several labels; each text must have one")
-        if line.strip():
+        if line.strip() or not labelled:
             label, after = rest or ("", "")
             texts.append((before + after).strip())
             labels.append(label)
@@ -198,7 +212,7 @@ def _visible(paths: Iterable[Path], root: Path) -> list[Path]:
     )
 
 
-def _folder(root: Path, how: Reading) -> Examples:
+def _folder(root: Path, encoding: str) -> Examples:
     texts, labels = [], []
     folders = [path for path in _visible(root.iterdir(), root) if path.is_dir()]
     if {"train", "test"} <= {folder.name.lower() for folder in folders}:
@@ -209,14 +223,14 @@ def _folder(root: Path, how: Reading) -> Examples:
             notes.append(f"Skipped {folder}, which holds texts with no label.")
             continue
         for path in filter(Path.is_file, _visible(folder.rglob("*"), folder)):
-            texts.append(files.read_text(path, how.encoding))
+            texts.append(files.read_text(path, encoding))
             labels.append(folder.name)
     if not texts:
         raise InputError(f"{root} needs one sub-folder a class, each with one file a text")
     return Examples(str(root), texts, labels, range(1, len(texts) + 1), notes, unit="file")
 
 
-def _pairs(data: Any, how: Reading) -> Examples:
+def _pairs(data: Any, request: Request) -> Examples:
     """(label, text) pairs. The text may be a list of tokens, and then the label a list of tags."""
     source = "the data"
     if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
@@ -226,7 +240,7 @@ def _pairs(data: Any, how: Reading) -> Examples:
         raise InputError("the data is empty")
     numbers = list(range(1, len(items) + 1))
     if isinstance(items[0], Mapping):
-        return _records(items, numbers, source, how, True)
+        return _records(items, numbers, source, request)
     examples = Examples(source, [], [], numbers, unit="item")
     for i, item in enumerate(items):
         if not (isinstance(item, tuple | list) and len(item) == 2):

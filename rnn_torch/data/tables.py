@@ -1,4 +1,7 @@
-"""Works out a table's layout: separator, quoting, header, and the text and label columns."""
+"""Works out a table's layout: separator, quoting, header, and the text and label columns.
+
+Each choice needs firm evidence. Where two readings are plausible, the error names the flag.
+"""
 
 import contextlib
 import csv
@@ -7,14 +10,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rnn_torch.data.examples import Examples, counted, shown
-from rnn_torch.data.labels import class_key, is_number
+from rnn_torch.data.examples import Columns, Examples, Request, counted, shown
+from rnn_torch.data.labels import MISSING, class_key, is_number
 from rnn_torch.errors import InputError
-from rnn_torch.options import Reading
 
-SEPARATORS = "\t;,"  # a tie goes to the one that is rarest in prose
-SAMPLE = 200  # lines that decide the separator
+SEPARATORS = "\t|;,"
+ONE_COLUMN = "\0"  # as a separator, it splits nothing
+SAMPLE = 200  # rows that the evidence is taken from
 TITLE_ROWS = 20  # rows that may stand above a header
+NAME_WORDS = 3  # a column's name has no more words than this
+REGULAR = 0.9  # the share of the rows that makes a pattern firm
+SHOWN_COLUMNS = 40
 
 # A name of the first tier beats those of the second, and those like "review_text".
 _USUAL_NAMES = {
@@ -28,38 +34,90 @@ _USUAL_NAMES = {
         "topic tag rating score stars type y",
     ),
 }
+_QUOTED_FIELD = re.compile(r'(^|[\t|;,] *)"(?:[^"]|"")*+"(?= *([\t|;,]|\r?$))', re.MULTILINE)
+_DATE_WORD = re.compile(
+    r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+    r"([a-z]*(day|uary|ber)|ch|il|e|y|ust|t)?\b|\b([ap]m|utc|gmt|at)\b",
+    re.IGNORECASE,
+)
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+def _filled(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if any(map(str.strip, row.cells))]
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, float]:
+    """The commonest number of fields, and the share of the rows that have it."""
+    widths = Counter(len(row.cells) for row in rows[:SAMPLE])
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    return width, widths[width] / max(widths.total(), 1)
+
+
+def _column(rows: list[Row], index: int) -> list[str]:
+    return [row.cells[index].strip() for row in rows[:SAMPLE] if index < len(row.cells)]
+
+
+# What a column holds, and what it is called.
+
+
+def _is_prose(cell: str) -> bool:
+    """Several words or a script without spaces, and not a date or a code."""
+    digits = sum(map(str.isdigit, cell))
+    letters = sum(map(str.isalpha, _DATE_WORD.sub("", cell) if digits else cell))
+    return (" " in cell or not cell.isascii()) and letters > digits
+
+
+def _holds_texts(column: Sequence[str]) -> bool:
+    sample = [cell.strip()[:SAMPLE] for cell in column[:SAMPLE] if cell.strip()]
+    return 2 * sum(map(_is_prose, sample)) > len(sample)
+
+
+def _repeats(column: Sequence[str]) -> bool:
+    """As labels do."""
+    return 2 * len(set(column)) <= len(column)
+
 
 def _plain(name: str) -> str:
     return " ".join(re.sub(r"[_\-\s]", " ", name).casefold().split())
 
 
-def _named(names: Sequence[str], role: str, asked: str | None, joiners: str = "_") -> list[int]:
-    """The columns that bear the name asked for, or else the likeliest of the usual names."""
-    plain = [_plain(name) for name in names]
-    if asked is not None:
-        exact = [i for i, name in enumerate(names) if name == asked]
-        return exact or [i for i, name in enumerate(plain) if name == _plain(asked)]
+def _called(names: Sequence[str], wanted: str) -> list[int]:
+    exact = [i for i, name in enumerate(names) if name == wanted]
+    return exact or [i for i, name in enumerate(names) if _plain(name) == _plain(wanted)]
+
+
+def _named(names: Sequence[str], role: str, request: Request, loosely: bool = True) -> list[int]:
+    """The columns with the name asked for, or else the one trained on, or else a usual one."""
+    asked, before = getattr(request.how, f"{role}_column"), request.trained_on
+    if asked is not None and (_called(names, asked) or not asked.isdecimal()):
+        return _called(names, asked)
+    if before and not before.unnamed and (found := _called(names, getattr(before, role))):
+        return found
     first, second = (tier.split() for tier in _USUAL_NAMES[role])
-    compound = re.compile(rf"\w+[{joiners}]({'|'.join(first)})", re.IGNORECASE)
-    return [i for i, name in enumerate(plain) if name in first] or [
+    plain = [_plain(name) for name in names]
+    if found := [i for i, name in enumerate(plain) if name in first]:
+        return found
+    # On its own, "great review" is more likely a text than a column's name.
+    compound = re.compile(rf"\w+[_{' ' if loosely else ''}]({'|'.join(first)})", re.IGNORECASE)
+    return [
         i for i, name in enumerate(names) if plain[i] in second or compound.fullmatch(name.strip())
     ]
 
 
-def _known_roles(cells: Sequence[str], how: Reading) -> int:
-    """How many of the two roles find their name in this row. A number is not a name."""
-    asked = {"text": how.text_column, "label": how.label_column}
-    asked = {role: None if (name or "").isdecimal() else name for role, name in asked.items()}
-    if all(_named(cells, role, name, "_ ") for role, name in asked.items()):
-        return 2
-    # On its own, "great review" is more likely a text than a column's name.
-    return sum(bool(_named(cells, role, name)) for role, name in asked.items())
+def _roles_named(cells: Sequence[str], request: Request, loosely: bool) -> int:
+    return sum(bool(_named(cells, role, request, loosely)) for role in _USUAL_NAMES)
+
+
+# Rows and their separator.
 
 
 @contextlib.contextmanager
@@ -75,10 +133,9 @@ def _bare_rows(lines: list[str], separator: str) -> list[Row]:
     return [Row(n, line.rstrip("\r\n").split(separator)) for n, line in enumerate(lines, 1)]
 
 
-def _quoted_rows(lines: list[str], separator: str, source: str, strict: bool = True) -> list[Row]:
-    reader = csv.reader(
-        lines, delimiter=separator, strict=strict, skipinitialspace=separator not in "\t "
-    )
+def _quoted_rows(lines: list[str], separator: str, source: str) -> list[Row]:
+    spaced = separator not in ("\t", " ", ONE_COLUMN)
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
     rows, line = [], 1
     with _long_fields():
         try:
@@ -86,190 +143,237 @@ def _quoted_rows(lines: list[str], separator: str, source: str, strict: bool = T
                 rows.append(Row(line, cells))
                 line = reader.line_num + 1
         except csv.Error as error:
-            if strict:
-                raise InputError(
-                    f'{source}, line {line}: broken quoting ({error}). A field that opens with " '
-                    'must end with one, and a " inside it is written twice.'
-                ) from None
+            raise InputError(
+                f'{source}, line {line}: broken quoting ({error}). A field that opens with " '
+                'must end with one, and a " inside it is written twice.'
+            ) from None
     return rows
 
 
-def _filled(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if any(map(str.strip, row.cells))]
-
-
 def _rows(lines: list[str], separator: str, source: str) -> list[Row]:
-    """A TSV is quoted only if every field that opens with a quote is validly quoted."""
+    """Commas and semicolons go with quoting. With other separators, quotes may be just text."""
+    if separator in (",", ";"):
+        return _quoted_rows(lines, separator, source)
     if len(separator) > 1:
-        return _filled(_bare_rows(lines, separator))
-    if separator != "\t":
-        return _filled(_quoted_rows(lines, separator, source))
+        return _bare_rows(lines, separator)
     try:
-        quoted = _filled(_quoted_rows(lines, separator, source))
+        quoted = _quoted_rows(lines, separator, source)
     except InputError:
-        return _filled(_bare_rows(lines, separator))
-    if not any("\n" in cell for row in quoted for cell in row.cells):
+        return _bare_rows(lines, separator)
+    if len(quoted) == len(lines):
         return quoted
     # A bare quote can pair up with one on a later row. Then the lines between look like rows.
-    bare = _filled(_bare_rows(lines, separator))
-    width = _usual_width(bare)[0]
-    starts = {row.line for row in quoted}
-    swallowed = [row.cells for row in bare if row.line not in starts]
-    if swallowed and all(len(cells) == width for cells in swallowed):
-        for column in range(width):
-            seen = {row.cells[column] for row in bare if row.line in starts and row.cells[column:]}
-            if all(cells[column] in seen or is_number(cells[column]) for cells in swallowed):
+    bare, starts = _bare_rows(lines, separator), {row.line for row in quoted}
+    width = _usual_width(_filled(bare))[0]
+    swallowed = [row.cells for row in _filled(bare) if row.line not in starts]
+    if width > 1 and swallowed and all(len(cells) == width for cells in swallowed):
+        for i in range(width):
+            seen = {row.cells[i] for row in bare if row.line in starts and i < len(row.cells)}
+            if all(cells[i] in seen or is_number(cells[i]) for cells in swallowed):
                 return bare
     return quoted
 
 
-def _usual_width(rows: list[Row]) -> tuple[int, int]:
-    """The commonest number of fields, and how many rows have it."""
-    widths = Counter(len(row.cells) for row in rows[:SAMPLE])
-    return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+def _sample(lines: list[str], separator: str) -> list[Row]:
+    """The first rows, split only outside quoted fields."""
+
+    def defused(field: re.Match[str]) -> str:
+        return field[1] + re.sub(r'[\t|;,\n"]', " ", field[0][len(field[1]) :]).strip()
+
+    text = _QUOTED_FIELD.sub(defused, "".join(lines[:SAMPLE]))
+    return _filled(_bare_rows(text.split("\n"), separator))
 
 
-def _samples(lines: list[str], separator: str) -> list[list[Row]]:
-    quoted = _filled(_quoted_rows(lines[:SAMPLE], separator, "", strict=False))
-    return [quoted, _filled(_bare_rows(lines[:SAMPLE], separator))][: 1 + (separator == "\t")]
+def _is_punctuation(rows: list[Row]) -> bool:
+    """Whether a space follows the separator, as in prose, and it sets off no one-word labels."""
+    spaced = [row for row in rows if all(cell.startswith(" ") for cell in row.cells[1:])]
+    columns = [_column(rows, i) for i in range(_usual_width(rows)[0])]
+    labels = any(_repeats(column) and " " not in "".join(column) for column in columns)
+    return 2 * len(spaced) > len(rows) and not labels
 
 
-def _separator(lines: list[str], how: Reading) -> str | None:
-    """The one that shows a header, or else splits the most rows alike. None for one column."""
-    if how.delimiter is not None:
-        return "\t" if how.delimiter in ("\\t", "tab") else how.delimiter
+def _separator(lines: list[str], source: str, request: Request) -> str:
+    """The one that shows a header, or else the only one that splits the rows alike."""
+    if request.how.delimiter is not None:
+        return "\t" if request.how.delimiter in ("\\t", "tab") else request.how.delimiter
+    shares, samples = {}, {separator: _sample(lines, separator) for separator in SEPARATORS}
+    for separator, rows in samples.items():
+        first, (width, share) = rows[0].cells if rows else [], _usual_width(rows)
+        named = _roles_named(first, request, loosely=False) if len(first) > 1 else 0
+        if named == len(_USUAL_NAMES) or (named and len(first) == width and share >= REGULAR):
+            return separator
+        if width > 1 and share >= 0.5 and (separator == "\t" or not _is_punctuation(rows)):
+            shares[separator] = share
 
-    def evidence(rows: list[Row]) -> tuple[bool, float]:
-        width, count = _usual_width(rows)
-        header = any(_known_roles(row.cells, how) == 2 for row in rows[:TITLE_ROWS])
-        return header, count / len(rows) if width > 1 else 0
-
-    scores = {s: max(map(evidence, _samples(lines, s))) for s in SEPARATORS}
-    best = max(scores, key=lambda separator: scores[separator])
-    return best if scores[best] >= (False, 0.5) else None
-
-
-def is_tabbed(lines: list[str]) -> bool:
-    """Whether nearly every line has the same number of tabs between its words."""
-    width, count = _usual_width(
-        rows := _filled(_bare_rows([x.strip() for x in lines[:SAMPLE]], "\t"))
-    )
-    return width > 1 and count > max(1, 0.9 * len(rows))
+    if not request.labelled and _named([lines[0].strip('"\r\n')], "text", request, loosely=False):
+        return ONE_COLUMN
+    firm = [separator for separator, share in shares.items() if share >= REGULAR]
+    if len(firm) > 1 and "\t" not in firm:  # tabs do not stand in prose
+        raise InputError(f"{source}: the separator could be {shown(firm)}; give --delimiter")
+    if shares:
+        return firm[0] if firm else max(shares, key=lambda separator: shares[separator])
+    if request.labelled:
+        raise InputError(
+            f"{source}, line 1: cannot tell what separates a text from its label in "
+            f"{shown([lines[0].strip()])}. Name the separator with --delimiter."
+        )
+    return ONE_COLUMN
 
 
-def has_text_header(lines: list[str], how: Reading) -> bool:
-    """Whether these lines, which could be one text each, are a table with a header."""
+def is_table(lines: list[str], request: Request) -> bool:
+    """Whether these lines, which could be one text each, surely have columns."""
     for separator in SEPARATORS:
-        rows = _samples(lines, separator)[0]
-        width, count = _usual_width(rows)
-        for i, (_, cells) in enumerate(rows[:TITLE_ROWS]):
-            if _known_roles(cells, how) == 2 and len(cells) == width:
-                return True
-            regular = i == 0 and width > 1 and count > 0.9 * len(rows)
-            if regular and _named(cells, "text", None) and f"{separator} " not in lines[0]:
+        rows = _sample([line.strip(" \t") for line in lines[:SAMPLE]], separator)
+        width, share = _usual_width(rows)
+        if width > 1 and len(rows) > 1 and share > REGULAR:
+            headed = _named(rows[0].cells, "text", request, loosely=False)
+            if separator == "\t" or (headed and f"{separator} " not in lines[rows[0].line - 1]):
                 return True
     return False
 
 
-def _looks_like_names(first: list[str], rest: list[Row]) -> bool:
-    """Whether a row of unknown words is a header: some column holds nothing else like its top."""
-    if any(is_number(cell) or len(cell.split()) > 3 for cell in first):
-        return False
-    for column, name in enumerate(first):
-        values = Counter(class_key(row.cells[column]) for row in rest if row.cells[column:])
-        values.pop("", None)
-        repeating = values.total() >= 4 * len(values) > 0
-        uniform = repeating or (values and all(map(is_number, values)))
-        if uniform and name.strip() and class_key(name) not in values:
+# The header.
+
+
+def _pattern(cell: str) -> str:
+    """The same for two spellings of a label, and for two numbers, dates or ids."""
+    return "0" if is_number(cell) else re.sub(r"\d+", "0", class_key(cell))
+
+
+def _is_data(row: Row, rows: list[Row]) -> bool:
+    """Whether one of the row's labels, numbers or ids has its like in another row."""
+    others = [other for other in rows if other.cells != row.cells]
+    for i, cell in enumerate(row.cells):
+        column = _column(others, i)
+        if cell.strip() and (_repeats(column) or not _holds_texts(column)):
+            everywhere = {other.cells[i] for other in others if i < len(other.cells)}
+            if cell in everywhere or _pattern(cell) in map(_pattern, column):
+                return True
+    return False
+
+
+def _named_header(rows: list[Row], request: Request) -> Row | None:
+    """A row of known names, with nothing above it but a title."""
+    width = _usual_width(rows)[0]
+    top = rows[: TITLE_ROWS if width > 1 else 1]
+    counts = [_roles_named(row.cells, request, loosely=False) for row in top]
+    for i in sorted(range(len(top)), key=lambda i: -counts[i]):  # the firmest first
+        row, exact = top[i], counts[i]
+        both = _roles_named(row.cells, request, loosely=True) == len(_USUAL_NAMES)
+        if not (both or (exact and len(row.cells) >= width)) or _is_data(row, rows[i + 1 :]):
+            continue
+        wide = [above for above in rows[:i] if above.filled >= max(row.filled, 2)]
+        if wide and (exact < len(_USUAL_NAMES) or any(_is_data(above, rows) for above in wide)):
+            return None
+        return row
+    return None
+
+
+def _heads_numbers(first: Row, rest: list[Row]) -> bool:
+    """Whether a word stands over a column of numbers."""
+    for i, cell in enumerate(first.cells):
+        column = [value for value in _column(rest, i) if value]
+        is_word = any(map(str.isalpha, cell)) and cell.strip().casefold() not in MISSING
+        if is_word and column and all(map(is_number, column)):
             return True
     return False
 
 
-def _top(rows: list[Row], how: Reading) -> tuple[int, bool]:
-    """The table's first row, below any title, and whether it is a header."""
-    for i, row in enumerate(rows[:TITLE_ROWS]):
-        if _known_roles(row.cells, how) == 2:
-            return i, True
+def _could_be_a_name(first: Row, rest: list[Row]) -> bool:
+    """Whether the top of a single column is short, and much shorter than most texts below."""
+    words = len(first.cells[0].split())
+    longer = [cell for cell in _column(rest, 0) if len(cell.split()) >= 2 * words]
+    return words <= NAME_WORDS and 2 * len(longer) > len(rest[:SAMPLE])
+
+
+def _header(rows: list[Row], source: str, request: Request) -> Row | None:
+    if request.how.header is False:
+        return None
+    if named := _named_header(rows, request):
+        return named
     width = _usual_width(rows)[0]
-    full = (i for i, row in enumerate(rows[:TITLE_ROWS]) if len(row.cells) == width)
-    top = next(full, 0)
-    for i in range(top, min(len(rows), TITLE_ROWS)):
-        cells = rows[i].cells
-        if sum(map(bool, map(str.strip, cells))) >= min(width, 2):  # not a title padded with commas
-            # A first row whose label is "review", like many rows after it, is no header.
-            repeated = any(a == b for row in rows[i + 1 : SAMPLE] for a, b in zip(cells, row.cells))  # noqa: B905
-            if _known_roles(cells, how) and not repeated and not any(map(is_number, cells)):
-                return i, True
-            if _looks_like_names(cells, rows[i + 1 :]):
-                return i, True
-            break
-    return (top if all(len(row.cells) == 1 for row in rows[:top]) else 0), False
+    top = next(i for i, row in enumerate(rows) if len(row.cells) == width)
+    first, rest = rows[top], rows[top + 1 :]
+    if request.how.header:
+        return first
+    if not rest or _is_data(first, rest) or (width == 1 and not _could_be_a_name(first, rest)):
+        return None
+    if _heads_numbers(first, rest):
+        return first
+    raise InputError(
+        f"{source}, line {first.line}: cannot tell whether {shown(first.cells)} is a header or a "
+        "row. Say which with --header or --no-header."
+    )
 
 
-def _one_column(lines: list[str], source: str) -> list[Row]:
-    try:
-        rows = _quoted_rows(lines, "\0", source)
-    except InputError:
-        rows = _bare_rows(lines, "\0")
-    return [row for row in rows if lines[row.line - 1].strip()]
-
-
-def read_table(lines: list[str], source: str, how: Reading, need_labels: bool) -> Examples:
-    separator = _separator(lines, how)
-    alone = how.delimiter is None and _named([lines[0].strip('"\r\n')], "text", how.text_column)
-    if not need_labels and (separator is None or (alone and not has_text_header(lines, how))):
-        rows = _one_column(lines, source)
-    elif separator is None:
-        raise InputError(
-            f"{source}, line 1: found no comma, semicolon or tab between a text and its label in "
-            f"{shown([lines[0].strip()])}. Name another separator with --delimiter."
-        )
-    else:
-        rows = _rows(lines, separator, source)
-    if not rows:
+def read_table(lines: list[str], source: str, request: Request) -> Examples:
+    rows = _rows(lines, _separator(lines, source, request), source)
+    filled = _filled(rows)
+    if not filled:
         raise InputError(f"{source} has no rows")
+    header = _header(filled, source, request)
+    names = header.cells if header else None
+    body = [row for row in filled if row.cells != names] if request.labelled else rows
+    body = [row for row in body if not header or row.line > header.line]
 
-    top, has_header = _top(rows, how)
-    first, width = rows[top], len(rows[top].cells) if has_header else _usual_width(rows)[0]
-    body = [row for row in rows[top:] if not (has_header and row.cells == first.cells)]
     # Spreadsheets leave unnamed, empty columns at the right; a row may lack those or add more.
-    needed = width
-    while has_header and not first.cells[needed - 1].strip():
+    needed = width = len(names) if names else _usual_width(filled)[0]
+    while names and not names[needed - 1].strip():
         needed -= 1
-    for line, cells in body:
-        if len(cells) < needed or (len(cells) > width and any(map(str.strip, cells[width:]))):
+    for row in body:
+        if len(row.cells) == width:
+            continue
+        if row.filled and (len(row.cells) < needed or any(map(str.strip, row.cells[width:]))):
             raise InputError(
-                f"{source}, line {line}: a ragged row with {counted(len(cells), 'field')}, where "
-                f"the table has {width}. A text that holds the separator needs quotes around it."
+                f"{source}, line {row.line}: a ragged row with {counted(len(row.cells), 'field')}, "
+                f"where the table has {width}. A text that holds the separator needs quotes around "
+                "it, and a title needs a header below it."
             )
-        cells += [""] * (width - len(cells))
+        row.cells.extend([""] * (width - len(row.cells)))
 
     columns = [[row.cells[i] for row in body] for i in range(width)]
-    names = first.cells if has_header else None
-    examples = from_columns(names, columns, [row.line for row in body], source, how, need_labels)
-    if top:
-        examples.notes.append(f"{source}: took the lines above line {first.line} for a title.")
+    examples = from_columns(names, columns, [row.line for row in body], source, request)
+    if header and header is not filled[0]:
+        examples.notes.append(f"{source}: the lines above line {header.line} are a title.")
     return examples
 
 
-def _is_text(column: Sequence[str]) -> bool:
-    """Mostly several words, or a script without spaces."""
-    sample = [cell.strip() for cell in column[:SAMPLE] if cell.strip()]
-    wordy = sum(
-        (" " in cell or not cell.isascii()) and any(map(str.isalpha, cell)) for cell in sample
-    )
-    return 2 * wordy > len(sample)
+# The text and label columns.
 
 
 def _by_content(role: str, columns: Sequence[Sequence[str]], free: list[int]) -> list[int]:
-    if role == "label" and len(free) <= 1:
-        return free
-    variety = {i: len(set(columns[i])) for i in free}
     if role == "label":
-        return [i for i in free if 1 < variety[i] <= len(columns[i]) / 2]
-    texts = [i for i in free if _is_text(columns[i])]
-    texts = texts or [i for i in free if not all(map(is_number, columns[i][:SAMPLE]))]
+        if len(free) <= 1:
+            return free
+        return [i for i in free if _repeats(columns[i]) and len(set(columns[i])) > 1]
+    variety = {i: len(set(columns[i])) for i in free}
+    texts = [i for i in free if _holds_texts(columns[i])]
+    if not texts and len(columns) <= len(_USUAL_NAMES):  # such as surnames and their languages
+        texts = [i for i in free if all(cell[:1].isalpha() for cell in columns[i][:SAMPLE] if cell)]
+        texts = [i for i in texts if not re.search(r"[\d@/]", "".join(columns[i][:SAMPLE]))]
     return [i for i in texts if 2 * variety[i] > max(variety[j] for j in texts)]
+
+
+def _pointed_at(role: str, names: Sequence[str], width: int, request: Request) -> list[int]:
+    """The columns that a flag, the model or a name points at."""
+    asked, before = getattr(request.how, f"{role}_column"), request.trained_on
+    if asked is not None and not _called(names, asked):
+        return [int(asked) - 1] if asked.isdecimal() and 1 <= int(asked) <= width else []
+    if before and not names and before.unnamed == width:
+        return [int(getattr(before, role)) - 1]
+    return _named(names, role, request)
+
+
+def _refuse_tagged_words(columns: Sequence[Sequence[str]], source: str) -> None:
+    samples = [column[:SAMPLE] for column in columns]
+    has_texts = any(
+        2 * sum(" " in cell.strip() for cell in set(sample)) > len(sample) for sample in samples
+    )
+    if not has_texts and any(5 * sample.count("O") > len(sample) for sample in samples):
+        raise InputError(
+            f"{source} holds tagged words, a word a row, and not labelled texts. A tagger reads "
+            "them as CoNLL: the word first, a tag such as B-LOC last, and no header."
+        )
 
 
 def from_columns(
@@ -277,41 +381,47 @@ def from_columns(
     columns: Sequence[Sequence[str]],
     lines: Sequence[int],
     source: str,
-    how: Reading,
-    need_labels: bool,
+    request: Request,
 ) -> Examples:
     """Picks the text and label columns of any table, by name or else by what they hold."""
     if not lines:
         raise InputError(f"{source} has a header but no rows")
-    asked = {"text": how.text_column} | ({"label": how.label_column} if need_labels else {})
-    titles = (
-        [name.strip() for name in names] if names else [str(i + 1) for i in range(len(columns))]
-    )
-    found = {role: _named(names or [], role, name, "_ ") for role, name in asked.items()}
-    for role, name in asked.items():
-        if name is not None and not found[role]:
-            if not (name.isdecimal() and 1 <= int(name) <= len(columns)):
-                raise InputError(
-                    f"{source}: --{role}-column {name!r} is not among the columns "
-                    f"{shown(titles, 40)}"
-                )
-            found[role] = [int(name) - 1]
-    for role, name in asked.items():
-        taken = [
-            i for other, them in found.items() if other != role and len(them) == 1 for i in them
-        ]
-        if name is None:
+    if request.labelled:
+        _refuse_tagged_words(columns, source)
+    numbers = [str(i + 1) for i in range(len(columns))]
+    titles = [name.strip() for name in names] if names else numbers
+    listed = shown(titles, SHOWN_COLUMNS)
+    roles = list(_USUAL_NAMES) if request.labelled else ["text"]
+    found = {role: _pointed_at(role, names or [], len(columns), request) for role in roles}
+
+    for role in roles:
+        asked = getattr(request.how, f"{role}_column")
+        if asked is not None and not found[role]:
+            raise InputError(
+                f"{source}: --{role}-column {asked!r} is not among the columns {listed}"
+            )
+        taken = [them[0] for other, them in found.items() if other != role and len(them) == 1]
+        if asked is None:
             found[role] = [i for i in found[role] if i not in taken]
+        if not found[role] and len(columns) == 1 and not request.labelled:
+            found[role] = [0]
         if not found[role]:
             free = [i for i, c in enumerate(columns) if i not in taken and any(map(str.strip, c))]
             found[role] = _by_content(role, columns, free)
         if len(found[role]) != 1 or found[role][0] in taken:
+            problem = "cannot tell which column holds" if found[role] else "no column seems to hold"
             raise InputError(
-                f"{source}: cannot tell which column holds the {role}s. The columns are "
-                f"{shown(titles, 40)}; name one with --{role}-column."
+                f"{source}: {problem} the {role}s. The columns are {listed}; name one with "
+                f"--{role}-column."
             )
-    chosen = {role: them[0] for role, them in found.items()}
-    choice = ", ".join(f"{role}s in column {titles[i]!r}" for role, i in chosen.items())
-    labels = list(columns[chosen["label"]]) if need_labels else [""] * len(lines)
-    note = f"{source}: {choice}{'' if names else ' (no header)'}."
-    return Examples(source, list(columns[chosen["text"]]), labels, lines, [note])
+
+    text, label = found["text"][0], found[roles[-1]][0]
+    choice = ", ".join(f"{role}s in column {titles[found[role][0]]!r}" for role in roles)
+    return Examples(
+        source,
+        texts=list(columns[text]),
+        labels=list(columns[label]) if request.labelled else [""] * len(lines),
+        lines=lines,
+        notes=[f"{source}: {choice}{'' if names else ' (no header)'}."],
+        columns=Columns(titles[text], titles[label], unnamed=0 if names else len(columns)),
+    )

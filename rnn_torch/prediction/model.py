@@ -9,7 +9,7 @@ import numpy as np
 
 from manual.words import Weights
 from rnn_torch import terminal
-from rnn_torch.data.examples import Examples
+from rnn_torch.data.examples import Examples, Request
 from rnn_torch.errors import InputError
 from rnn_torch.files import PathLike
 from rnn_torch.prediction import model_file
@@ -63,7 +63,9 @@ class Model(abc.ABC):
         from rnn_torch.data import datasets
         from rnn_torch.options import Reading
 
-        examples = datasets.part(data, Reading(**reading), self.kind == "window", "test")
+        examples = datasets.part(
+            data, Request(Reading(**reading), tagged=self.kind == "window"), "test"
+        )
         for message in examples.notes:
             terminal.note(message)
         return self.score(examples)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rnn_torch import files, terminal
 from rnn_torch.data import datasets
-from rnn_torch.data.examples import Examples, counted, shown
+from rnn_torch.data.examples import Examples, Request, counted, shown
 from rnn_torch.data.labels import MAX_CLASSES, find_classes
 from rnn_torch.data.reader import is_path
 from rnn_torch.data.splits import hold_out
@@ -34,7 +34,9 @@ class Job:
     def __init__(self, data: Any, options: Options, processes: Processes) -> None:
         self.options, self.processes = options, processes
         self.talks = processes.rank == 0 and not options.quiet
-        self.everything, valid, test = datasets.resolve(data, options, options.model == "window")
+        self.everything, valid, test = datasets.resolve(
+            data, Request(options, tagged=options.model == "window")
+        )
         self.rows = len(self.everything) + sum(len(p or []) for p in (valid, test) if data is None)
         tagged = self.everything.tagged
         self._tell(self.everything)
@@ -47,9 +49,11 @@ class Job:
             self.say(f"{counted(len(targets), 'row')}: {', '.join(listed[:12])}{more}")
 
         if options.valid is not None:
-            valid = self._tell(datasets.part(options.valid, options, tagged, "valid"))
+            valid = self._tell(
+                datasets.part(options.valid, Request(options, tagged=tagged), "valid")
+            )
         if options.test is not None:
-            test = self._tell(datasets.part(options.test, options, tagged, "test"))
+            test = self._tell(datasets.part(options.test, Request(options, tagged=tagged), "test"))
         for part in filter(None, (valid, test)):
             self.blank.targets(part)  # an unknown label is refused now, not after training
         self.test, self.validation = test, "given"
@@ -77,7 +81,7 @@ class Job:
             raise InputError(f"{examples.source} holds {holds}, which --model {kind} does not take")
         options.check_fit(kind)
         if not examples.tagged:
-            return Classifier(kind, {}, None, find_classes(examples), options.backend)
+            return Classifier(kind, {}, None, find_classes(examples)[0], options.backend)
         types = types_of([*{tag for tags in examples.labels for tag in tags}])
         if not 0 < 2 * len(types) < MAX_CLASSES:
             raise InputError(f"{examples.source} has {counted(len(types), 'entity type')}")

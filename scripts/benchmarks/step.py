@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from benchmarks.timing import Work, by_threads, data_file, header, race, row
 from manual import elman
 from rnn_torch import ElmanClassifier
+from rnn_torch.data.examples import Request
 from rnn_torch.data.reader import read
 from rnn_torch.options import Reading
 from rnn_torch.teaching.measure import assert_close
@@ -51,7 +52,7 @@ def _batches(arguments: argparse.Namespace) -> list[Batch]:
     """Batches from all along the texts, sorted by length."""
     rng = np.random.default_rng(0)
     if arguments.data:
-        texts = read(data_file(arguments.data, "imdb", "train"), Reading()).texts
+        texts = read(data_file(arguments.data, "imdb", "train"), Request(Reading())).texts
         fitted = fit_text_features(texts, np.empty(0), "unicode", WORDS, False, VOCABULARY - 1)[1]
         ids, lengths = fitted.ids[:, 0], fitted.lengths
     else:

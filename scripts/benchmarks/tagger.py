@@ -12,7 +12,7 @@ from torch import Tensor, nn
 import rnn_torch
 from benchmarks.step import torch_epoch, trainer_epoch
 from benchmarks.timing import Work, by_threads, data_file, header, installed, race, row
-from rnn_torch.data.examples import Examples
+from rnn_torch.data.examples import Examples, Request
 from rnn_torch.data.reader import read
 from rnn_torch.options import Reading
 from rnn_torch.prediction.metrics import entity_scores
@@ -86,7 +86,8 @@ def _crf(train: Examples, test: Examples, path: str) -> Work:
 
 def run(arguments: argparse.Namespace) -> None:
     train, test = (
-        read(data_file(arguments.data, "wikigold", p), Reading()) for p in ("train", "test")
+        read(data_file(arguments.data, "wikigold", p), Request(Reading()))
+        for p in ("train", "test")
     )
     model = rnn_torch.train(train, quiet=True)
     header("WikiGold", "k words/s", "the peer's", "×")
