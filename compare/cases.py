@@ -3,17 +3,22 @@
 import numpy as np
 import pytest
 
+from rnn_torch.models.registry import ARCHITECTURES, ELMAN, SOFTMAX, WINDOW
+
 KINDS = {
-    "one-hot": {"model": "elman"},
-    "one-hot-scaled": {"model": "elman", "features": 3},
-    "embedded": {"model": "elman", "embedding": 5},
-    "embedded-scaled": {"model": "elman", "embedding": 19, "features": 2},
-    "softmax": {"model": "softmax"},
-    "softmax-scaled": {"model": "softmax", "features": 3},
-    "window-tanh": {"model": "window"},
-    "window-relu": {"model": "window", "activation": "relu", "features": 2, "radius": 1},
-    "window-sigmoid": {"model": "window", "activation": "sigmoid", "embedding": 17, "radius": 0},
-    "window-yes-no": {"model": "window", "classes": 1},
+    **{f"{entry.name}-{entry.task}": {"architecture": entry} for entry in ARCHITECTURES},
+    "one-hot-scaled": {"architecture": ELMAN, "features": 3},
+    "embedded": {"architecture": ELMAN, "embedding": 5},
+    "embedded-scaled": {"architecture": ELMAN, "embedding": 19, "features": 2},
+    "softmax-scaled": {"architecture": SOFTMAX, "features": 3},
+    "window-relu": {"architecture": WINDOW, "activation": "relu", "features": 2, "radius": 1},
+    "window-sigmoid": {
+        "architecture": WINDOW,
+        "activation": "sigmoid",
+        "embedding": 17,
+        "radius": 0,
+    },
+    "window-yes-no": {"architecture": WINDOW, "classes": 1},
 }
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 

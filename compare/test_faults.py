@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rnn_torch.models.registry import ELMAN
 from rnn_torch.teaching import faults
 from rnn_torch.teaching.measure import TOLERANCE, assert_close, errors, relative_error
 from rnn_torch.teaching.parity import random_case, results
@@ -17,19 +18,19 @@ def found_and_expected(case, names):
 
 
 def test_with_no_fault_it_is_right():
-    assert_close(*found_and_expected(random_case("elman", 0, [12]), []), 1e-10)
+    assert_close(*found_and_expected(random_case(ELMAN, 0, [12]), []), 1e-10)
 
 
 @pytest.mark.parametrize("fault", faults.FAULTS)
 def test_each_fault_is_caught_and_the_tensor_named(fault):
     with pytest.raises(AssertionError, match=r"d(W_xh|W_hh|b_h) by \d\.\d\de"):
         assert_close(
-            *found_and_expected(random_case("elman", 0, [12]), [fault]), TOLERANCE["float32"]
+            *found_and_expected(random_case(ELMAN, 0, [12]), [fault]), TOLERANCE["float32"]
         )
 
 
 def test_tiny_weights_would_hide_a_missing_transpose():
-    case = random_case("elman", 0, [8])
+    case = random_case(ELMAN, 0, [8])
     tiny = case._replace(weights={name: value / 400 for name, value in case.weights.items()})
     assert errors(*found_and_expected(case, ["transpose"]))["dW_xh"] > 0.3
     assert errors(*found_and_expected(tiny, ["transpose"]))["dW_xh"] < 0.01

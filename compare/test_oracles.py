@@ -9,6 +9,7 @@ from compare.cases import every_kind
 from manual import softmax
 from manual.sgd import sgd_step
 from rnn_torch import SoftmaxClassifier
+from rnn_torch.models.registry import ELMAN
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results
 
@@ -35,7 +36,7 @@ def test_central_finite_differences(kind, impl):
 @pytest.mark.parametrize("embedding", [None, 5])
 @pytest.mark.parametrize("lengths", [[1], [2], [3], [500], [4, 9, 1, 9]], ids=str)
 def test_torch_rnn(impl, embedding, lengths):
-    case = random_case("elman", 5, lengths, embedding=embedding)
+    case = random_case(ELMAN, 5, lengths, embedding=embedding)
     w = {name: torch.tensor(value, requires_grad=True) for name, value in case.weights.items()}
     rnn = torch.nn.RNN(*w["W_xh"].shape, dtype=torch.float64)
     shared = {"weight_ih_l0": w["W_xh"].T, "weight_hh_l0": w["W_hh"].T, "bias_ih_l0": w["b_h"]}

@@ -7,8 +7,7 @@ import torch
 from compare.cases import LENGTHS, every_kind
 from manual.sgd import sgd_step
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
-from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results, torch_loss
-from rnn_torch.training.torch_backend import module
+from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results, tensors
 
 every_dtype = pytest.mark.parametrize("dtype", TOLERANCE)
 
@@ -49,13 +48,13 @@ def test_100_sgd_steps(kind, impl, clip):
     """The reference is torch.optim.SGD on the plain form."""
     case = random_case(seed=2, lengths=[21, 3], **kind)  # long, so W_hh has spectral norm 1
     weights = {name: value.copy() for name, value in case.weights.items()}
-    net = module(case.model, case.weights, case.activation, impl="autograd")
+    net = case.module("autograd")
     optimizer = torch.optim.SGD(net.parameters(), lr=0.05)
     losses, expected = [], []
     for step in range(100):
         batch = random_case(seed=100 + step, lengths=[6, 0, step % 9, 2], **kind)
         optimizer.zero_grad()
-        loss = torch_loss(net, batch)[1]
+        loss = net.loss(*tensors(batch))
         loss.backward()
         for parameter in net.parameters():
             if clip and parameter.grad.norm() > clip:
@@ -80,7 +79,7 @@ def test_a_text_is_the_same_alone_and_over_padded(kind, impl):
     assert all(np.isfinite(value).all() for value in together.values())
     for b, n in enumerate(case.lengths):
         row, words = np.s_[b : b + 1], np.s_[b : b + 1, :n]
-        own = words if case.model == "window" else row
+        own = words if case.architecture.per_word else row
         scale = None if case.scale is None else case.scale[words]
         alone = case._replace(
             tokens=case.tokens[words],

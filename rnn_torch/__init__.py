@@ -6,20 +6,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rnn_torch.api import train
     from rnn_torch.errors import InputError
+    from rnn_torch.loading import load
     from rnn_torch.modules.elman import ElmanClassifier
     from rnn_torch.modules.rnn import ElmanRNN
     from rnn_torch.modules.softmax import SoftmaxClassifier
     from rnn_torch.modules.window import WindowTagger
-    from rnn_torch.prediction.loading import load
+    from rnn_torch.tasks.classification import Classifier, Prediction
+    from rnn_torch.tasks.scores import Scores, Summary
+    from rnn_torch.tasks.tagging import Entity, Tagger
     from rnn_torch.teaching.check import check_backward
     from rnn_torch.text.tokenizer import tokenize
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "Classifier",
     "ElmanClassifier",
     "ElmanRNN",
+    "Entity",
     "InputError",
+    "Prediction",
+    "Scores",
     "SoftmaxClassifier",
+    "Summary",
+    "Tagger",
     "WindowTagger",
     "check_backward",
     "load",
@@ -29,13 +38,19 @@ __all__ = [
 
 # Imported on first use, so that predicting never pays for torch.
 _HOMES = {
+    "Classifier": "tasks.classification",
     "ElmanClassifier": "modules.elman",
     "ElmanRNN": "modules.rnn",
+    "Entity": "tasks.tagging",
     "InputError": "errors",
+    "Prediction": "tasks.classification",
+    "Scores": "tasks.scores",
     "SoftmaxClassifier": "modules.softmax",
+    "Summary": "tasks.scores",
+    "Tagger": "tasks.tagging",
     "WindowTagger": "modules.window",
     "check_backward": "teaching.check",
-    "load": "prediction.loading",
+    "load": "loading",
     "tokenize": "text.tokenizer",
     "train": "api",
 }

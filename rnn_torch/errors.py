@@ -7,3 +7,9 @@ class InputError(ValueError):
 
 class DivergedError(InputError):
     """The loss is no longer finite, and the same settings would get there again."""
+
+
+def require(holds: object, what: str) -> None:
+    """For the parts of a model file. `load` adds the file's name."""
+    if not holds:
+        raise ValueError(f"bad {what}")

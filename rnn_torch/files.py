@@ -19,12 +19,12 @@ MAX_FILE_BYTES = 4 << 30
 
 
 @contextlib.contextmanager
-def opened(path: PathLike) -> Iterator[Any]:
+def opened(path: PathLike, limit: int | None = None) -> Iterator[Any]:
     """The file's bytes, unzipped if it is gzip."""
     try:
         with open(path, "rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise _too_large(path)
+            if os.fstat(file.fileno()).st_size > (limit := limit or MAX_FILE_BYTES):
+                raise InputError(f"{path} is over the limit of {limit >> 30} GiB")
             yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {_reason(error)}") from None

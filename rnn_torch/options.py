@@ -1,14 +1,14 @@
 """Every training option, with its default, limits and help.
 
 The CLI's flags and the keywords of `rnn_torch.train` both come from here. None leaves the choice
-to the recipe (see training/recipes.py).
+to the recipe (see models/recipes.py).
 """
 
 import dataclasses
-import difflib
 import math
 import numbers
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from rnn_torch.errors import InputError
@@ -16,7 +16,6 @@ from rnn_torch.errors import InputError
 TOKENIZERS = ("unicode", "basic_english")
 ACTIVATIONS = ("sigmoid", "tanh", "relu")
 BACKENDS = ("torch", "manual")
-MODELS = ("elman", "softmax", "window")
 DEFAULT_OUT = "model.safetensors"
 
 
@@ -36,13 +35,10 @@ def _source(help: str) -> Any:
 class Reading:
     """How to read a data file."""
 
-    text_column: str | None = _option(None, str, "The texts' column: a name, or a number from 1.")
-    label_column: str | None = _option(None, str, "The labels' column, likewise.")
+    text_column: Any = _option(None, str, "The texts' column: a name, or a number from 1.")
+    label_column: Any = _option(None, str, "The labels' column, likewise.")
     delimiter: str | None = _option(None, str, "The separator, if not , ; | or a tab.")
     header: bool | None = _option(None, bool, "Whether the first row names the columns.")
-    exact_labels: bool = _option(
-        False, bool, "Do not merge labels like Good and good, or 1 and 1.0."
-    )
     encoding: str = _option("utf-8", str, "The data files' encoding.")
 
     def __post_init__(self) -> None:
@@ -68,14 +64,16 @@ class Options(Reading):
     json: bool = _option(False, bool, "Print the results as JSON.")
     quiet: bool = _option(False, bool, "Print no progress or notes.")
 
-    model: str | None = _option(None, str, "Default: window for CoNLL data, else elman.", MODELS)
+    model: str | None = _option(
+        None, str, "elman (the default), softmax, or window for tagged words."
+    )
     backend: str = _option("torch", str, "Autograd, or the NumPy twin.", BACKENDS)
     impl: str = _option("auto", str, "The torch backend's form.", ("auto", "autograd", "fused"))
     device: str = _option(
         "auto", str, "auto takes CUDA if present.", ("auto", "cpu", "cuda", "mps")
     )
     textbook: bool = _option(False, bool, "The Elman algorithm with nothing added.")
-    recipe: str | None = _option(None, str, "Try only this one.", ("memory", "firm", "order"))
+    recipe: str | None = _option(None, str, "Try only this one: memory, firm or order.")
     optimizer: str = _option("sgd", str, "The update rule.", ("sgd", "adagrad", "adam"))
 
     epochs: int | None = _option(None, int, "Passes over the data.", (1, 100_000))
@@ -88,6 +86,9 @@ class Options(Reading):
     seed: int = _option(0, int, "Fixes the first weights and the batches.", (0, 2**63 - 1))
     freeze_recurrence: bool = _option(False, bool, "Keep W_hh as it starts.")
 
+    exact_labels: bool = _option(
+        False, bool, "Do not merge labels like Good and good, or 1 and 1.0."
+    )
     tokenizer: str = _option("unicode", str, "How a classifier splits text.", TOKENIZERS)
     vocabulary: Any = _source("The only tokens to use, one a line.")
     vectors: Any = _source("Word vectors in GloVe, word2vec or fastText text form.")
@@ -95,16 +96,7 @@ class Options(Reading):
 
     radius: int = _option(2, int, "Tagger: words seen on each side.", (0, 50))
     activation: str = _option("relu", str, "Tagger: the hidden non-linearity.", ACTIVATIONS)
-    entity: str | None = _option(None, str, "Tagger: one yes/no score for this entity type.")
-
-    @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
-        names = [field.name for field in dataclasses.fields(cls)]
-        for name in keywords.keys() - names:
-            close = difflib.get_close_matches(name, names, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(names)}"
-            raise TypeError(f"train() has no option {name!r}; {hint}")
-        return cls(**keywords)
+    entity: str | None = _option(None, str, "Tagger: report only this entity type.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -122,25 +114,19 @@ class Options(Reading):
             raise InputError("--freeze-vectors needs --vectors")
         if self.resume and self.out is None:
             raise InputError("--resume needs the --out of the interrupted run")
-        if self.model:
-            self.check_fit(self.model)
 
-    def check_fit(self, model: str) -> None:
-        """Refuse the options that this model would ignore."""
-        if model != "window":
-            self.refuse(f"the {model} model", "radius", "activation", "entity")
-        if model != "elman":
-            self.refuse(f"the {model} model", "textbook", "recipe", "freeze_recurrence")
-        if model == "softmax":
-            self.refuse("the softmax model", "hidden_size", "embedding_dim", "vectors")
-        if model == "window":
-            self.refuse("the window model", "tokenizer", "vocabulary")
-
-    def refuse(self, reason: str, *names: str) -> None:
+    def given(self, names: Iterable[str]) -> list[str]:
+        """Those of the options that are not at their defaults."""
+        changed = []
         for name in names:
             value, default = getattr(self, name), getattr(Options, name)
-            if value is not None if default is None else value != default:
-                raise InputError(f"{flag(name)} does not go with {reason}")
+            if value is not default and (default is None or value != default):
+                changed.append(name)
+        return changed
+
+    def refuse(self, reason: str, *names: str) -> None:
+        for name in self.given(names):
+            raise InputError(f"{flag(name)} does not go with {reason}")
 
 
 def flag(name: str) -> str:
@@ -149,22 +135,24 @@ def flag(name: str) -> str:
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     kind, allowed, name = field.metadata["kind"], field.metadata["allowed"], flag(field.name)
+    if kind in (int, float):
+        return _checked_number(name, value, kind, *allowed)
     if kind is str and isinstance(value, os.PathLike):
         return os.fspath(value)
     if field.name.endswith("_column") and isinstance(value, int):
         return str(value)
-    if kind in (int, float):
-        low, high = allowed
-        family = numbers.Integral if kind is int else numbers.Real
-        number: Any = (
-            value if isinstance(value, family) and not isinstance(value, bool) else math.nan
-        )
-        if low <= number <= high and number != math.inf:
-            return kind(number)
-        span = "above 0" if high == math.inf else f"from {low:,} to {high:,}"
-        raise InputError(f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}")
     if allowed and value not in allowed:
         raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
     if not isinstance(value, kind) or (kind is str and not value):
         raise InputError(f"{name} must be {'text' if kind is str else 'True or False'}: {value!r}")
     return value
+
+
+def _checked_number(name: str, value: Any, kind: type, low: float, high: float) -> Any:
+    family = numbers.Integral if kind is int else numbers.Real
+    is_number = isinstance(value, family) and not isinstance(value, bool)
+    if is_number and low <= value <= high and value != math.inf:
+        return kind(value)
+    what = "a whole number" if kind is int else "a number"
+    span = "above 0" if high == math.inf else f"from {low:,} to {high:,}"
+    raise InputError(f"{name} must be {what} {span}, not {value!r}")

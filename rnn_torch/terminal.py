@@ -19,14 +19,17 @@ def note(message: str) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
-    """Yields `update(done, total)`. The bar shows only in a terminal, and then clears itself."""
+def progress_bar(title: str, shown: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes each further share of the work that is done.
+
+    The bar shows only in a terminal, and then clears itself.
+    """
     if not (shown and sys.stderr.isatty()):
-        yield lambda done, total: None
+        yield lambda share: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.advance(task, share)

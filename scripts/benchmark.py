@@ -13,9 +13,10 @@ SUITES = {
     "layer": "ElmanRNN against nn.RNN, JAX and ONNX Runtime",
     "shapes": "ElmanRNN against nn.RNN in time and peak memory, on extreme and odd shapes",
     "step": "a whole training step on reviews' lengths, against nn.Embedding and nn.RNN",
-    "process": "whole processes on IMDB, against tf-idf and fastText (needs --data)",
+    "process": "whole processes, against tf-idf and fastText (needs --data)",
     "scale": "ten times IMDB, a million rows, and two processes (needs --data)",
     "accuracy": "test scores with default settings, mean of three seeds (needs --data)",
+    "samples": "samples of 20 to 3,000 rows, with and without near-copies (needs --data)",
     "tagger": "the window tagger against plain PyTorch and CRFsuite (needs --data)",
     "devices": "a whole default run on --device against this machine's CPU",
 }

@@ -80,18 +80,22 @@ def gradient() -> None:
     from rnn_torch.data.datasets import demo
     from rnn_torch.options import Options
     from rnn_torch.teaching.explain import state_gradients
-    from rnn_torch.training.job import Job
-    from rnn_torch.training.loop import Trainer
+    from rnn_torch.training.fit import candidates
+    from rnn_torch.training.inputs import read_inputs
+    from rnn_torch.training.problem import tokenise
     from rnn_torch.training.processes import Processes
-    from rnn_torch.training.recipes import candidates
+    from rnn_torch.training.trainer import Trainer
 
     reviews = demo().train.take(range(0, 20_000, 10))
     review = next(text for text in reviews.texts if 200 < len(text.split()) < 220)
     _, ax = plt.subplots(figsize=(8, 3.2), layout="constrained")
     for name, colour in ("textbook", ORANGE), ("default", BLUE):
-        options = Options(backend="manual", textbook=name == "textbook", quiet=True)
-        job = Job(reviews, options, Processes())
-        untrained = Trainer(job, candidates("elman", job.size, options)[0], job.train, {}).model()
+        options = Options(backend="manual", textbook=name == "textbook")
+        pairs = zip(reviews.labels, reviews.texts, strict=True)
+        problem = read_inputs(pairs, options, say=lambda message: None).problem
+        data = tokenise(problem, candidates(problem)[0])
+        network = Trainer(data, np.arange(len(reviews)), Processes(), {}).network()
+        untrained = problem.task.model(network, "manual")
         weights = {key: value.astype(float) for key, value in untrained.weights.items()}
         y, saved = elman.forward(weights, *untrained.encode(review))
         dh = state_gradients(weights, saved.h, cross_entropy(y, [0])[1][0])[0]

@@ -27,10 +27,14 @@ class Done(NamedTuple):
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Runs a command in this process, in an empty folder."""
-    from rnn_torch.cli import app
+    from rnn_torch.cli import app, process
 
     monkeypatch.chdir(tmp_path)
-    for module, name in (app.signal, "signal"), (app.gc, "set_threshold"), (app.gc, "freeze"):
+    for module, name in (
+        (process.signal, "signal"),
+        (process.gc, "set_threshold"),
+        (process.gc, "freeze"),
+    ):
         monkeypatch.setattr(module, name, lambda *_: None)
 
     def run(*arguments, stdin=b""):

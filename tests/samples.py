@@ -21,6 +21,28 @@ def reviews(count=200, seed=0):
     return rows
 
 
+def noisy(count, seed=0):
+    """Twelve words of many, some of which lean to the label. About 75% can be got right."""
+    rng, rows = random.Random(seed), []
+    for i in range(count):
+        words = [int(2000 ** rng.random()) for _ in range(12)]
+        leaning = [word + (word + i) % 2 if rng.random() < 0.22 else word for word in words]
+        rows.append((str(i % 2), " ".join(f"w{word}" for word in leaning)))
+    return rows
+
+
+def topics(classes, per_class, seed=0):
+    """Each class has five words of its own, and a text has one of them among common ones."""
+    rng, rows = random.Random(seed), []
+    for i in range(classes * per_class):
+        words = [
+            f"{rng.choice('abcde') * 6}{i % classes}",
+            *(f"w{rng.randrange(300)}" for _ in range(4)),
+        ]
+        rows.append((f"class{i % classes}", " ".join(words)))
+    return rows
+
+
 def ordered(count=600, seed=0):
     """Whichever of two words comes last decides, with fillers around both: no n-gram can tell."""
     rng, rows = random.Random(seed), []

@@ -8,7 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # A package may import those before it. `teaching` draws on all but the API and the CLI.
-LAYERS = ["errors", "files", "terminal", "options", "kernels", "text", "data", "prediction"]
+LAYERS = ["errors", "files", "terminal", "options", "kernels", "text", "data", "model_file"]
+LAYERS += ["models", "tasks", "loading"]
 LAYERS += [
     "modules.words",
     "modules.cells",
@@ -51,10 +52,26 @@ def test_each_file_imports_only_what_lies_below_it(path):
     ours = {layer_of(".".join(parts)) for parts in found if parts[0] == "rnn_torch"} - {None}
     ours -= {"modules"} if "modules.cells" in ours else set()  # `from modules import cells`
     assert ours <= set(LAYERS[: LAYERS.index(layer) + 1])
-    if LAYERS.index(layer) < LAYERS.index("modules.words") and "triton" not in path.name:
+    late = "triton" in path.name or path.name == "network.py"  # the second only for its nn.Module
+    if LAYERS.index(layer) < LAYERS.index("modules.words") and not late:
         assert "torch" not in outside
     if layer.startswith(("fused", "modules")):
         assert all(other.startswith(("kernels", "fused", "modules")) for other in ours)
+
+
+@pytest.mark.parametrize("path", [p for p in FILES if p.name != "internals.py"], ids=name_of)
+def test_private_names_of_other_libraries_stand_in_the_internals_files(path):
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    ours = {"_replace", "_asdict"}  # a named tuple's are public
+    ours |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    ours |= {
+        node.attr
+        for node in nodes
+        if isinstance(getattr(node, "ctx", 0), ast.Store) and hasattr(node, "attr")
+    }
+    used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    used |= {part for name in imports(path) for part in name.split(".")}
+    assert {name for name in used - ours if name[0] == "_" and name[-1] != "_"} == set()
 
 
 def test_there_is_no_cycle():

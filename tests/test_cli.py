@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shlex
 import subprocess
 import sys
 
@@ -26,7 +27,7 @@ def test_train_eval_and_predict(cli, tmp_path):
         3,
     )
     assert json.loads(cli("eval", "model.safetensors", "test.tsv", "--json").out) == summary["test"]
-    assert "majority baseline 50.00%" in cli("eval", "model.safetensors", "test.tsv").out
+    assert "majority baseline 50.0%" in cli("eval", "model.safetensors", "test.tsv").out
     assert "test: accuracy" in cli("train", "train.tsv", "--test", "test.tsv", "--epochs", 1).out
     assert cli("predict", "model.safetensors", "so superb").out.startswith("positive\t")
 
@@ -59,7 +60,9 @@ def test_entities_are_marked_and_escape_codes_stay_text(cli, saved, monkeypatch)
     assert cli("predict", saved["window"], text).out == "[Anna PER] lives in [Oslo LOC]\\n\\x1b\n"
     entities = json.loads(cli("predict", saved["window"], text, "--json").out)["entities"]
     assert entities[1] == {"text": "Oslo", "type": "LOC", "start": 14, "end": 18}
-    monkeypatch.setattr("rnn_torch.cli.display._coloured", lambda: True)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
     assert "m[Oslo LOC]\x1b[0m" in cli("predict", saved["window"], text).out
 
 
@@ -75,6 +78,49 @@ def test_mistakes_get_one_message(cli, saved):
         ).out.count("\n")
         == 2
     )
+
+
+def test_a_files_name_is_not_taken_for_a_text(cli, saved, tmp_path):
+    for name in "data.csv", "notes.md", "superb":
+        (tmp_path / name).write_text("dull\n")
+    for name in "data.csv", "notes.md", "mistyped.tsv":
+        assert f"--file {name}" in cli("predict", saved["elman"], name).code
+    assert cli("predict", saved["elman"], "superb", "see data.csv").out.startswith("positive")
+
+
+def test_eval_and_predict_use_the_columns_that_were_trained_on(cli, tmp_path):
+    rows = [f"nothing to see,{text},{label},x" for label, text in samples.reviews()]
+    (tmp_path / "a.csv").write_text("\n".join(["text,summary,mood,label", *rows]))
+    cli("train", "a.csv", "--text-column", "summary", "--label-column", "mood")
+    assert json.loads(cli("eval", "model.safetensors", "a.csv", "--json").out)["accuracy"] == 1
+    lines = cli("predict", "model.safetensors", "--file", "a.csv").out.splitlines()
+    assert [line.split()[0] for line in lines] == [label for label, _ in samples.reviews()]
+
+
+def test_the_flags_for_headers_and_exact_labels(cli, tmp_path):
+    rows = [("Positive", "it was ok"), *samples.reviews(20), ("POSITIVE", "so fine")]
+    (tmp_path / "a.csv").write_text("".join(f"{a},{b}\n" for a, b in [("rare", "ok"), *rows]))
+    assert "--no-header" in cli("train", "a.csv").code
+    assert "Merged 'Positive', 'POSITIVE'" in cli("train", "a.csv", "--header").err
+    summary = json.loads(cli("train", "a.csv", "--no-header", "--exact-labels", "--json").out)
+    assert summary["examples"] == 23 and len(summary["labels"]) == 5
+    assert (
+        json.loads(cli("eval", "model.safetensors", "a.csv", "--no-header", "--json").out)["n"]
+        == 23
+    )
+
+
+def test_version(cli):
+    assert cli("--version")[:2] == (0, f"rnn-torch {rnn_torch.__version__}\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="closes streams as a Unix shell does")
+@pytest.mark.parametrize("closing", ["<&-", "superb >&-", "superb 2>&-"])
+def test_closed_streams_give_no_traceback(saved, closing):
+    command = f"{shlex.join([*COMMAND, 'predict', str(saved['elman'])])} {closing}"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert done.returncode == 0 and "Traceback" not in done.stderr
+    assert done.stdout.count("\n") == closing.endswith("2>&-")
 
 
 def test_standard_input_streams_and_a_closed_pipe_ends_quietly(saved):
@@ -95,6 +141,7 @@ def test_predicting_and_the_manual_backend_import_no_torch(saved):
         "import sys, rnn_torch; assert 'numpy' not in sys.modules\n"
         "for path in sys.argv[1:]: rnn_torch.load(path).predict('Anna is fine')\n"
         "rnn_torch.train([('a', 'x'), ('b', 'y')], backend='manual')\n"
+        "rnn_torch.train([('a', 'x'), ('b', 'y')])  # small data needs none either\n"
         "assert not {'torch', 'polars'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script, *saved.values()], check=True)

@@ -1,5 +1,6 @@
 """No run and no model is lost: Ctrl-C, kill -9, a full disk, and several processes."""
 
+import math
 import os
 import resource
 import signal
@@ -13,7 +14,8 @@ import pytest
 import rnn_torch
 from rnn_torch import InputError
 from rnn_torch.teaching.measure import assert_close
-from rnn_torch.training.loop import Trainer
+from rnn_torch.training import checkpoint
+from rnn_torch.training.trial import Trial
 from tests import samples
 
 SCRIPT = str(Path(__file__).parents[1] / "scripts" / "train.py")
@@ -24,23 +26,24 @@ def names(folder):
 
 
 def interrupted(monkeypatch, after, data, **options):
-    """Trains until `after` epochs have finished, counted over all the stages."""
-    epoch, started = Trainer.epoch, iter(range(after))
+    """Trains until `after` epochs have finished, counted over all the trials."""
+    epoch, started = Trial.next_epoch, iter(range(after))
 
-    def counted(self, number):
+    def counted(self, advance):
         if next(started, None) is None:
             raise KeyboardInterrupt
-        return epoch(self, number)
+        return epoch(self, advance)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "epoch", counted)
+        patch.setattr(checkpoint, "BYTES_A_SECOND", math.inf)  # one after every epoch
+        patch.setattr(Trial, "next_epoch", counted)
         rnn_torch.train(data, **options)
 
 
 @pytest.mark.parametrize(
     ("after", "options"),
     [
-        *((after, {}) for after in (1, 3, 4, 8, 9, 10)),  # three trials of 3 epochs, and the refit
+        *((after, {}) for after in (1, 3, 4, 5)),  # two trials of 3 epochs
         (2, {"optimizer": "adam"}),
         (2, {"optimizer": "adagrad", "model": "softmax"}),
         (2, {"backend": "manual"}),
@@ -49,7 +52,10 @@ def interrupted(monkeypatch, after, data, **options):
     ids=str,
 )
 def test_resuming_gives_the_unbroken_run(after, options, tmp_path, monkeypatch, capsys):
-    data, out = samples.DATA[options.get("model", "elman")](), tmp_path / "m.safetensors"
+    data, out = (
+        samples.sentences() if options.get("model") == "window" else samples.noisy(200),
+        tmp_path / "m.safetensors",
+    )
     options = options | {"epochs": 3}
     expected = rnn_torch.train(data, **options)
     interrupted(monkeypatch, after, data, out=out, **options)
@@ -75,6 +81,24 @@ def test_resuming_refuses_other_data_or_settings_and_a_fresh_run_keeps_the_old_b
     assert (tmp_path / "m-1.best.safetensors").read_bytes() == best
     rnn_torch.train(samples.reviews(), out=tmp_path / "m-1.safetensors", resume=True)
     assert names(tmp_path) == ["m-1.safetensors", "m.safetensors"]
+
+
+def test_resuming_after_a_later_recipe_has_taken_the_lead(tmp_path, monkeypatch):
+    data, out = samples.ordered(), tmp_path / "m"
+    expected = rnn_torch.train(data, epochs=10)
+    interrupted(monkeypatch, 27, data, out=out, epochs=10)
+    found = rnn_torch.train(data, out=out, epochs=10, resume=True)
+    assert found.summary == expected.summary and found.summary["recipe"] == "order"
+    assert_close(found.weights, expected.weights, 0)
+
+
+def test_resuming_with_nothing_to_resume_spares_a_finished_model(tmp_path):
+    out = tmp_path / "m"
+    rnn_torch.train(samples.reviews(), out=out, resume=True)  # there is nothing to lose yet
+    finished = out.read_bytes()
+    with pytest.raises(InputError, match="no interrupted run to resume"):
+        rnn_torch.train(samples.reviews(seed=1), out=out, resume=True)
+    assert out.read_bytes() == finished and names(tmp_path) == ["m"]
 
 
 def test_inputs_are_never_overwritten(tmp_path):
@@ -118,9 +142,27 @@ def wait_for_an_epoch(process):
     assert any("epoch 2/" in line for line in process.stderr)
 
 
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_second_run_leaves_a_live_runs_files_alone(tmp_path, resume):
+    data = samples.write_tsv(tmp_path / "data", samples.reviews(1500))
+    process = start(tmp_path, "--out", "m", "--epochs", "5000")
+    try:
+        wait_for_an_epoch(process)
+        with pytest.raises(InputError, match="another run is training"):
+            rnn_torch.train(data, out=tmp_path / "m", resume=resume)
+        assert [name for name in names(tmp_path) if name[0] != "."] == [
+            "data",
+            "m.best",
+            "m.resume",
+        ]
+    finally:
+        process.kill()
+        process.communicate()
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_real_signals(how, tmp_path):
-    data = samples.write_tsv(tmp_path / "data", samples.reviews(1500))
+    data = samples.write_tsv(tmp_path / "data", samples.reviews(6000))
     (tmp_path / "m").write_bytes(b"earlier")
     process = start(tmp_path, "--out", "m", "--epochs", "25", "--recipe", "memory")
     wait_for_an_epoch(process)

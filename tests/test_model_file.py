@@ -11,9 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rnn_torch
-from rnn_torch import InputError
-from rnn_torch.prediction import model_file
-from rnn_torch.training.torch_backend import module
+from rnn_torch import InputError, model_file
 from tests import samples
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -73,7 +71,7 @@ def test_any_model_survives_saving_and_loading(tmp_path, texts, label, options):
 
 def test_the_weights_load_into_the_module(saved):
     model, texts = rnn_torch.load(saved["elman"]), ["a superb film", "", "dull"]
-    logits = module("elman", model.weights, "tanh")(*map(torch.from_numpy, model.encode(texts)))
+    logits = model.network.module()(*map(torch.from_numpy, model.encode(texts)))
     assert np.abs(logits.softmax(dim=1).detach().numpy() - model.predict_proba(texts)).max() < 1e-5
 
 
@@ -99,7 +97,7 @@ def test_every_damaged_tensor_or_setting_is_refused(saved, kind, tmp_path):
         with pytest.raises(InputError, match=message):
             rnn_torch.load(tmp_path / "m")
 
-    refused(tensors, header | {"format_version": 2}, "newer format version 2")
+    refused(tensors, header | {"format_version": 3}, "newer format version 3")
     refused(tensors, [])
     refused(tensors | {"extra": np.ones(1)}, header)
     refused(tensors, header | {"labels": [*header["labels"], "more"]})
@@ -130,3 +128,13 @@ def test_the_same_weights_in_another_form_give_the_same_answers(saved, kind, cha
     for name in model.weights:
         model.weights[name] = change(model.weights[name])
         assert np.array_equal(probabilities(model, texts), expected), name
+
+
+@every_kind
+@pytest.mark.parametrize("backend", ["torch", "manual"])
+def test_weights_of_another_shape_are_refused(saved, kind, backend):
+    for name in rnn_torch.load(saved[kind]).weights:
+        model = rnn_torch.load(saved[kind], backend)
+        model.weights[name] = model.weights[name][:-1]
+        with pytest.raises(ValueError, match="has shape"):
+            model.predict("a superb film")

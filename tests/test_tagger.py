@@ -11,8 +11,11 @@ from hypothesis import strategies as st
 import rnn_torch
 from rnn_torch import InputError
 from rnn_torch.data.reader import read
+from rnn_torch.data.tags import as_bio
 from rnn_torch.kernels.decoding import START_COST, TOUCH_COST, best_tags
-from rnn_torch.prediction.metrics import class_scores, entity_scores
+from rnn_torch.tasks.entities import entity_counts
+from rnn_torch.tasks.scores import class_scores, figures, target_losses
+from rnn_torch.tasks.tagging import tag_set
 from tests import samples
 from tests.samples import request
 
@@ -60,10 +63,14 @@ def test_entity_scores_are_seqevals(sentences):
     true, found = ([[pair[i] for pair in pairs] for pairs in sentences] for i in (0, 1))
     true, found = [*true, ["B-A"]], [*found, ["B-A"]]
     expected = classification_report(true, found, output_dict=True, zero_division=0)
-    scores = entity_scores(true, found)
-    for name, figures in (scores["per_class"] | {"micro avg": scores}).items():
-        ours = [figures[key] for key in ("precision", "recall", "f1", "support")]
-        assert ours == pytest.approx(list(expected[name].values()))
+    numbers = [
+        np.array([tag_set("AB").index(tag) for tags in side for tag in as_bio(tags)])
+        for side in (true, found)
+    ]
+    counts = entity_counts(*numbers, np.array([len(tags) for tags in true]), types=2)
+    for name, row in {"A": counts[0], "B": counts[1], "micro avg": counts.sum(axis=0)}.items():
+        if row.any():
+            assert list(figures(*row).values()) == pytest.approx(list(expected[name].values()))
 
 
 def test_class_scores_are_scikit_learns():
@@ -72,7 +79,7 @@ def test_class_scores_are_scikit_learns():
     rng = np.random.default_rng(0)
     p, true = rng.dirichlet([1, 1, 1, 1e-2], 50).clip(min=1e-9), rng.integers(3, size=50)
     found = p.argmax(axis=1)
-    scores = class_scores(np.log(p), true, found, list("abcd"))
+    scores = class_scores(target_losses(np.log(p), true), true, found, list("abcd"))
     assert scores["f1"] == pytest.approx(metrics.f1_score(true, found, average="macro"))
     assert scores["loss"] == pytest.approx(metrics.log_loss(true, p, labels=range(4)))
     assert scores["confusion"] == metrics.confusion_matrix(true, found, labels=range(4)).tolist()
@@ -120,9 +127,16 @@ def test_raw_text_is_split_as_the_training_data_was():
     assert rnn_torch.train(pairs, epochs=60).predict("부산에서") == [("부산", "LOC", 0, 2)]
 
 
-def test_one_score_for_one_type():
-    model = rnn_torch.train(samples.sentences(), entity="LOC", radius=1, epochs=4)
-    assert model.weights["U"].shape[1] == 1
+def test_one_type_is_read_off_the_tagger_of_all_types(tmp_path):
+    everything = rnn_torch.train(samples.sentences(), radius=1, epochs=2)
+    rnn_torch.train(samples.sentences(), entity="LOC", radius=1, epochs=2, out=tmp_path / "m")
+    model = rnn_torch.load(tmp_path / "m")
+    assert all(np.array_equal(model.weights[k], v) for k, v in everything.weights.items())
+    test = [*samples.sentences(seed=1), (["B-PER", "B-LOC"], ["Oslo", "Anna"])]
+    expected = everything.evaluate(test)["per_class"]["LOC"]
+    assert model.evaluate(test)["f1"] == expected["f1"] < 1
+    assert model.labels == ["O", "B-LOC", "I-LOC"]
+    assert model.predict_proba("Anna lives")[0].sum(axis=1) == pytest.approx([1, 1])
     assert [entity.text for entity in model.predict("Anna lives in New York")] == ["New York"]
     assert list(model.evaluate(samples.sentences(seed=1))["per_class"]) == ["LOC"]
     with pytest.raises(InputError, match="'LOC', 'PER'"):
@@ -154,3 +168,15 @@ def test_raw_text_is_split_like_conll_files(saved):
         ["@bo: Anna's U.S. Coca-Cola, 3.5 #x."]
     )
     assert words == ["@bo", ":", "Anna", "'s", "U.S.", "Coca-Cola", ",", "3.5", "#x", "."]
+
+
+def test_a_stored_tagger_with_one_yes_no_score():
+    """Format 1 has these, though training no longer makes them."""
+    trained = rnn_torch.train(samples.sentences(), epochs=4)
+    U = trained.weights["U"]
+    trained.weights["U"] = U[:, 1:3].mean(axis=1, keepdims=True) - U[:, [0, 3, 4]].mean(
+        axis=1, keepdims=True
+    )
+    trained.task.labels[:] = "O", "I-LOC"
+    assert trained.tag([["lives", "in", "New", "York"]]) == [["O", "O", "I-LOC", "I-LOC"]]
+    assert trained.evaluate(samples.sentences(seed=1))["recall"] > 0.9

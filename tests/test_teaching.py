@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import torch
 
+import manual.elman
 import rnn_torch
-from rnn_torch.teaching import faults, parity
+from rnn_torch.models.registry import ARCHITECTURES
+from rnn_torch.teaching import faults
 from rnn_torch.teaching.explain import explain
 from tests import samples
 
@@ -107,10 +109,12 @@ def test_files_that_do_not_run(checked, cli):
 
 def test_the_parity_table_can_pass_and_fail(cli, monkeypatch):
     done = cli("check")
-    assert done.code == 0 and done.out.count(" ok ") == 8 and "dW_hh" in done.out
-    monkeypatch.setattr(parity.manual.elman, "through_time", lambda W_hh, h, dh: dh[1:])
+    assert (
+        done.code == 0 and done.out.count(" ok ") == 2 * len(ARCHITECTURES) and "dW_hh" in done.out
+    )
+    monkeypatch.setattr(manual.elman, "through_time", lambda W_hh, h, dh: dh[1:])
     done = cli("check")
-    assert done.code == 1 and done.out.count("FAILED") == 2
+    assert done.code == 1 and done.out.count("FAILED") == 1
 
 
 @pytest.mark.parametrize("kind", ["elman", "softmax"])

@@ -1,5 +1,6 @@
 """Tokens, features and vectors."""
 
+import types
 import unicodedata
 
 import numpy as np
@@ -10,9 +11,8 @@ from hypothesis import strategies as st
 import rnn_torch
 from rnn_torch import InputError, tokenize
 from rnn_torch.data.vectors import read_vectors
-from rnn_torch.text import tokenizer
-from rnn_torch.text.features import NGRAMS_AND_PREFIXES
-from rnn_torch.text.fitting import fit_text_features
+from rnn_torch.text import corpus, tokenizer
+from rnn_torch.text.features import NGRAMS, PREFIXES
 from tests import samples
 
 any_text = st.text(st.characters() | st.sampled_from("ab '\n.,\"<>/;:!?()좋\u0301"), max_size=40)
@@ -47,8 +47,7 @@ def test_basic_english_is_torchtexts(text):
 
 
 def fitted(texts, most=10**6):
-    classes = np.arange(len(texts)) % 2
-    return fit_text_features(texts, classes, "unicode", NGRAMS_AND_PREFIXES, True, most)
+    return corpus.of_texts(texts, "unicode", (*NGRAMS, *PREFIXES), True, corpus.Wanted(most))[:2]
 
 
 def test_features_by_name():
@@ -62,7 +61,9 @@ def test_features_by_name():
 
 
 @pytest.mark.parametrize("most", [50, 10**6])
-def test_training_and_prediction_encode_alike_over_many_chunks(most):
+@pytest.mark.parametrize("one_pass", [0, 10**9])
+def test_training_and_prediction_encode_alike_over_many_chunks(most, one_pass, monkeypatch):
+    monkeypatch.setattr(corpus, "ONE_PASS", one_pass)
     texts = [f"{text} w{i % 900}" for i, (_, text) in enumerate(samples.reviews(12_000))]
     features, trained = fitted(texts, most)
     predicted = features.encode(texts)
@@ -78,8 +79,8 @@ VECTORS = "good 1 0\nbad -1 0\nstellar 0.9 0.1\nGood 5 5\n. . . 0 1\n"
 @pytest.mark.parametrize("header", ["", "5 2\n", "\ufeff5 2\r\n"])
 def test_vector_files(tmp_path, header):
     (tmp_path / "v").write_text(header + VECTORS.replace("\n", " \n"), "utf-8")
-    words, values = read_vectors(tmp_path / "v")
-    assert words == ["good", "bad", "stellar", "Good", ". . ."] and values[1].tolist() == [-1, 0]
+    words, values = read_vectors(tmp_path / "v")[0]
+    assert words == ["good", "bad", "stellar", ". . ."] and values[1].tolist() == [-1, 0]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +97,44 @@ def test_bad_vector_files(tmp_path, content, message):
     (tmp_path / "v").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_vectors(tmp_path / "v")
+
+
+def test_a_word_that_is_not_utf_8_is_skipped_and_counted(tmp_path):
+    (tmp_path / "v").write_bytes(b"3 2\na 1 2\nb\xc3 3 4\nc 5 6\n")
+    (words, values), (note,) = read_vectors(tmp_path / "v")
+    assert words == ["a", "c"] and values[1].tolist() == [5, 6] and "skipped 1 word" in note
+
+
+def test_of_a_huge_vector_file_the_commonest_and_the_datas_words_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("rnn_torch.files.MAX_FILE_BYTES", 100)  # which is for data files only
+    monkeypatch.setattr("rnn_torch.data.vectors.KEPT_NUMBERS", 4)
+    (tmp_path / "v").write_text("".join(f"W{i} 1 {i}\n" for i in range(100)))
+    (words, values), (note,) = read_vectors(tmp_path / "v", wanted={"w70"})
+    assert words == ["w0", "w1", "w70"] and values[2, 1] == 70 and "97 rare words" in note
+
+
+def test_the_coverage_of_vectors_is_reported_and_none_is_refused(tmp_path, capsys):
+    data, path = [("a", "good e-mail"), ("b", "bad 영화")], tmp_path / "v"
+    path.write_text("e-mail 1 0\n영화 0 1\nbad 0 0\n", "utf-8")
+    with pytest.raises(InputError, match=r"no word of the data has.*splits 2 words.*basic_english"):
+        rnn_torch.train(data, vectors=path)
+    rnn_torch.train(data, vectors=path, tokenizer="basic_english")
+    assert "2 words, which cover 50.0%" in capsys.readouterr().err
+
+
+def test_frozen_vectors_take_learned_columns_beside_them(tmp_path):
+    (tmp_path / "v").write_text("good 1 0\nbad -1 0\n")
+    model = rnn_torch.train(
+        samples.reviews(), vectors=tmp_path / "v", freeze_vectors=True, embedding_dim=5
+    )
+    row = model.weights["embedding"][model.vocabulary.index("good")]
+    assert row.shape == (7,) and row[:2].tolist() == [1, 0]
+    assert model.summary["valid"]["accuracy"] > 0.9  # most telling words have no vector
+
+
+def test_a_vocab_with_only_get_itos_and_tokens_that_differ_by_case():
+    vocab = types.SimpleNamespace(get_itos=lambda: ["Good", "good", "bad"])
+    assert rnn_torch.train(samples.reviews(), vocabulary=vocab).vocabulary == ["", "good", "bad"]
 
 
 @pytest.mark.parametrize("frozen", [True, False])

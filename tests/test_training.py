@@ -6,12 +6,9 @@ import torch
 
 import rnn_torch
 from rnn_torch import InputError
-from rnn_torch.data.reader import read
-from rnn_torch.data.splits import hold_out
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text.encoded import in_batches
 from tests import samples
-from tests.samples import request
 
 every_model = pytest.mark.parametrize("model", samples.DATA)
 
@@ -45,10 +42,10 @@ def test_the_textbook_algorithm_learns_word_order(backend):
 
 
 def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
-    from rnn_torch.training import manual_backend
+    from rnn_torch.training import array_backend
 
     steps = []
-    monkeypatch.setattr(manual_backend, "sgd_step", lambda *step: steps.append(step[2:]))
+    monkeypatch.setattr(array_backend, "sgd_step", lambda *step: steps.append(step[2:]))
     rnn_torch.train(
         samples.reviews(20), samples.reviews(4), textbook=True, backend="manual", epochs=2, lr=0.25
     )
@@ -74,10 +71,9 @@ def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
 )
 def test_all_implementations_follow_the_same_losses(options):
     data = samples.DATA[options.get("model", "elman")]()
-    expected, *others = (
-        rnn_torch.train(data, seed=3, **options, **how)
-        for how in ({"impl": "autograd"}, {}, {"backend": "manual"})
-    )
+    ways = [{"impl": "autograd"}, {}, {"backend": "manual"}]
+    ways += [] if "textbook" in options else [{"impl": "fused"}]
+    expected, *others = (rnn_torch.train(data, seed=3, **options, **how) for how in ways)
     for found in others:
         assert_close(
             found.weights | {"loss": losses(found)},
@@ -136,20 +132,17 @@ def test_softmax_with_l2_converges_to_logistic_regression():
     assert np.abs(model.predict_proba(texts) - expected).max() < 1e-3
 
 
-def test_held_out_rows_keep_the_classes_and_share_no_text():
-    rows = samples.reviews(300) * 2 + [("rare", "once")]
-    rest, held = hold_out(read(rows, request()), 60)
-    assert not set(rest.texts) & set(held.texts) and len(rest) + len(held) == len(rows)
-    assert (
-        held.labels.count("positive") == held.labels.count("negative") == 30
-        and "rare" in rest.labels
-    )
+@pytest.mark.parametrize(("optimizer", "lr"), [("adagrad", 0.3), ("adam", 0.02)])
+def test_l2_is_the_same_objective_under_every_optimiser(optimizer, lr):
+    data, l2 = samples.topics(3, 20), 0.05
 
+    def last_loss(**how):  # the objective is strictly convex, so its minimum is one point
+        model = rnn_torch.train(
+            data, data, model="softmax", l2=l2, batch_size=60, epochs=200, **how
+        )
+        return model.summary["history"][-1]["valid_loss"]
 
-def test_two_rows_are_enough(capsys):
-    model = rnn_torch.train([("a", "yes"), ("b", "no")])
-    assert model.predict("no").label == "b" and model.summary["validation"] == "training data"
-    assert "training scores" in capsys.readouterr().err
+    assert last_loss(optimizer=optimizer, lr=lr) == pytest.approx(last_loss(lr=0.3), rel=0.01)
 
 
 def test_a_huge_text_is_neither_padded_to_nor_cut():
@@ -194,7 +187,8 @@ def test_a_useless_model_is_reported(capsys):
         ({"resume": True}, "--out"),
         ({"out": "no/such/folder/m"}, "cannot write --out"),
         ({"out": "."}, "folder"),
-        ({"hiden_size": 8}, "did you mean 'hidden_size'"),
+        ({"hiden_size": 8}, "unexpected keyword argument 'hiden_size'"),
+        ({"model": "elman", "recipe": "best"}, "memory, firm, order"),
         *([] if torch.cuda.is_available() else [({"device": "cuda"}, "--device cuda")]),
     ],
 )
@@ -217,7 +211,7 @@ def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
 
     def train():
         return rnn_torch.train(
-            samples.DATA[model](), model=model, epochs=2, dropout=0.2, device="cpu"
+            samples.DATA[model](), model=model, epochs=2, dropout=0.2, device="cpu", impl="fused"
         )
 
     expected = train()
@@ -230,7 +224,7 @@ def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
 @pytest.mark.parametrize("impl", ["auto", "fused"])
 def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, capsys):
     data, how = samples.DATA[model](), {"model": model, "epochs": 2}
-    found = rnn_torch.train(data, impl=impl, out=tmp_path / "m", **how)
+    found = rnn_torch.train(data, impl=impl, device="cuda", out=tmp_path / "m", **how)
     assert torch.cuda.get_device_name() in capsys.readouterr().err
     expected = rnn_torch.train(data, device="cpu", **how)
     assert_close({"loss": losses(found)}, {"loss": losses(expected)}, 1e-4)

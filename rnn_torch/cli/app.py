@@ -1,22 +1,21 @@
 """The commands. Each imports what it needs when it runs, so that `predict` starts at once."""
 
-import gc
 import json
 import os
 import re
-import signal
 import sys
 from typing import Annotated, Any
 
 import typer
 
 from rnn_torch import __version__, terminal
+from rnn_torch.cli import process
 from rnn_torch.cli.flags import flags_of
 from rnn_torch.errors import InputError
 from rnn_torch.options import DEFAULT_OUT, Options, Reading
 
 app = typer.Typer(
-    help=f"The textbook Elman RNN text classifier, written twice. Version {__version__}.",
+    help="The textbook Elman RNN text classifier, written twice.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -28,6 +27,21 @@ Backend = Annotated[str, typer.Option(metavar="torch|manual", help="Fused kernel
 _DATA = "A file, a folder of classes, or imdb, sst2, sst5, nsmc or wnut17."
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rnn-torch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 @flags_of(Options)
 def train(
@@ -36,15 +50,15 @@ def train(
 ) -> None:
     """Train a model and save it."""
     from rnn_torch import api
-    from rnn_torch.cli import display
+    from rnn_torch.tasks.scores import headline
 
     if keywords["out"] is None:
         keywords["out"] = DEFAULT_OUT
     model = api.train(data, **keywords)
     if not keywords["json"] and os.environ.get("RANK", "0") == "0":
-        for part in ("valid", "test"):
-            if model.summary[part]:
-                print(f"{part}: {display.headline(model.summary[part])}")
+        for part, scores in ("valid", model.summary["valid"]), ("test", model.summary["test"]):
+            if scores:
+                print(f"{part}: {headline(scores)}")
 
 
 @app.command("eval")
@@ -58,10 +72,13 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data."""
     from rnn_torch.cli import display
-    from rnn_torch.prediction.loading import load
+    from rnn_torch.loading import load
 
     scores = load(model, backend).evaluate(data, **reading)
-    print(json.dumps(scores) if as_json else display.scores(scores))
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        display.show_scores(scores)
 
 
 @app.command()
@@ -76,13 +93,11 @@ def predict(
 ) -> None:
     """Print one result a text. With no TEXT or --file, each line of standard input is a text."""
     from rnn_torch.cli import display, inputs
-    from rnn_torch.prediction.loading import load
+    from rnn_torch.loading import load
 
     how, loaded = Reading(**reading), load(model, backend)
-    line = display.as_json if as_json else display.prediction
-    for chunk in inputs.texts_to_predict(texts, file, how):
-        results = map(line, chunk, loaded.predict(chunk))
-        print("".join([result + "\n" for result in results]), end="", flush=True)
+    for chunk in inputs.texts_to_predict(texts, file, how, loaded.columns):
+        display.show_predictions(chunk, loaded.predict(chunk), as_json)
 
 
 @app.command()
@@ -94,7 +109,7 @@ def explain(
     """Show the prediction after each word, and each word's influence."""
     from rnn_torch import files
     from rnn_torch.cli import display
-    from rnn_torch.prediction.loading import load
+    from rnn_torch.loading import load
     from rnn_torch.teaching.explain import explain, explanation_page
 
     if html is not None:
@@ -103,7 +118,7 @@ def explain(
     if html is not None:
         files.write_text(html, explanation_page(explanation))
         terminal.note(f"Wrote {html}.")
-    print(display.explanation(explanation))
+    display.show_explanation(explanation)
 
 
 @app.command()
@@ -119,9 +134,7 @@ def check(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command. A user's mistake ends it with one message and no traceback."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: say what was kept
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(200_000)  # importing torch and Numba makes many objects and no garbage
+    process.prepare()
     try:
         app(arguments, prog_name="rnn-torch")
     except (InputError, OSError) as error:
@@ -131,4 +144,4 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         sys.exit("error: out of memory; try less data, or a smaller --hidden-size or --batch-size")
     finally:
-        gc.freeze()  # or Python would spend half a second searching them on its way out
+        process.leave()

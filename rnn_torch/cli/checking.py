@@ -45,25 +45,21 @@ def _function_in(file: str) -> Any:
 
 
 def _parity_table() -> bool:
-    from rnn_torch.cli.display import table
+    from rnn_torch.cli.display import show_table
+    from rnn_torch.models.registry import ARCHITECTURES
     from rnn_torch.teaching.parity import random_case, results
 
     lengths, all_match = [5, 0, 12, 1, 3], True
     print("Relative error against plain autograd, with shared weights.")
-    for title, model, embedding in [
-        ("elman, one-hot", "elman", None),
-        ("elman, embedded", "elman", 5),
-        ("softmax", "softmax", None),
-        ("window", "window", 5),
-    ]:
+    for architecture in ARCHITECTURES:
         rows = []
         # The kernels run in float32, as in training, so that none is compiled just for this table.
         for impl, dtype in ("manual", "float64"), ("fused", "float32"):
-            case = random_case(model, 0, lengths, embedding=embedding, features=2, dtype=dtype)
-            sizes = errors(results(case, impl), results(case, "autograd"))
-            matches = max(sizes.values()) <= TOLERANCE[dtype]
+            case = random_case(architecture, 0, lengths, embedding=5, features=2, dtype=dtype)
+            found = errors(results(case, impl), results(case, "autograd"))
+            matches = max(found.values()) <= TOLERANCE[dtype]
             all_match &= matches
             verdict = f"{'ok' if matches else 'FAILED'} (≤ {TOLERANCE[dtype]:g})"
-            rows.append([f"{impl} {dtype}", *(f"{e:.0e}" for e in sizes.values()), verdict])
-        print("", *table([[title, *sizes, ""], *rows]), sep="\n")
+            rows.append([f"{impl} {dtype}", *(f"{e:.0e}" for e in found.values()), verdict])
+        show_table([f"{architecture.name}, to {architecture.task}", *found, ""], rows)
     return all_match

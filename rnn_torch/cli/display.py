@@ -1,97 +1,95 @@
-"""Results as lines of text, in colour when they go to a terminal."""
+"""Results for a terminal. Users' text goes in as `Text`, so that rich reads no markup in it."""
 
 import json
-import os
 import sys
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rnn_torch.prediction.classifier import Prediction
-from rnn_torch.prediction.metrics import Scores
+from rich.console import Console
+from rich.text import Text
+
+from rnn_torch.data.examples import shortened
+from rnn_torch.tasks.classification import Prediction
+from rnn_torch.tasks.scores import Scores, headline
+from rnn_torch.tasks.tagging import Entity
 from rnn_torch.terminal import printable
 
 MAX_MATRIX = 20  # labels; a larger confusion matrix is left to --json
+BAR = 20  # characters, for the strongest word
+UNLIMITED = 10_000  # columns; a wide table is better wrapped by the terminal than cut by us
 
 
-def _coloured() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+def _console() -> Console:
+    return Console(width=UNLIMITED, highlight=False)
 
 
-def _paint(text: str, style: str) -> str:
-    return f"\x1b[{style}m{text}\x1b[0m" if _coloured() else text
+def show_table(
+    head: Sequence[Any], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,)
+) -> None:
+    """After a blank line. The columns in `left` are flush left."""
+    from rich.table import Table
+
+    def text(cell: Any) -> Text:
+        return cell if isinstance(cell, Text) else Text(printable(str(cell)))
+
+    table = Table(box=None, pad_edge=False)
+    for i, title in enumerate(head):
+        table.add_column(text(title), justify="left" if i in left else "right")
+    for row in rows:
+        table.add_row(*map(text, row))
+    _console().print("", table)
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
-
-
-def table(rows: Sequence[Sequence[Any]], left: int = 1) -> list[str]:
-    """Aligned lines. The first `left` columns are flush left."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-
-    def padded(i: int, cell: str) -> str:
-        gap = " " * (widths[i] - _width(cell))
-        return cell + gap if i < left else gap + cell
-
-    return ["  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in cells]
-
-
-def headline(scores: Scores) -> str:
-    if "words" in scores:
-        return (
-            f"entity F1 {scores['f1']:.2%} (precision {scores['precision']:.2%}, "
-            f"recall {scores['recall']:.2%}) on {scores['n']:,} sentences"
-        )
-    return (
-        f"accuracy {scores['accuracy']:.2%} (majority baseline {scores['majority']:.2%}), "
-        f"macro F1 {scores['f1']:.2%}, loss {scores['loss']:.4f} on {scores['n']:,} texts"
-    )
-
-
-def scores(scores: Scores) -> str:
-    shares = "precision", "recall", "f1"
+def show_scores(scores: Scores) -> None:
+    print(headline(scores))
     rows = [
-        [label, *(f"{figures[name]:.2%}" for name in shares), figures["support"]]
-        for label, figures in scores["per_class"].items()
+        [label, f"{of['precision']:.1%}", f"{of['recall']:.1%}", f"{of['f1']:.1%}", of["support"]]
+        for label, of in scores["per_class"].items()
     ]
-    lines = [headline(scores), "", *table([["", *shares, "support"], *rows])]
+    show_table(["", "precision", "recall", "f1", "support"], rows)
     if len(labels := scores["labels"]) <= MAX_MATRIX:
-        rows = [[label, *row] for label, row in zip(labels, scores["confusion"], strict=True)]
-        lines += ["", *table([["true \\ predicted", *labels], *rows])]
-    return "\n".join(lines)
+        counts = zip(labels, scores["confusion"], strict=True)
+        show_table(["true \\ predicted", *labels], ([label, *row] for label, row in counts))
 
 
-def as_json(text: str, result: Any) -> str:
-    if isinstance(result, Prediction):
-        return json.dumps(result._asdict())
-    return json.dumps({"entities": [entity._asdict() for entity in result]})
+def _line(prediction: Prediction) -> str:
+    return f"{printable(prediction.label)}\t{prediction.probability:.4f}"
 
 
-def prediction(text: str, result: Any) -> str:
-    """A label and its probability, or the text with its entities marked."""
-    if isinstance(result, Prediction):
-        return f"{printable(result.label)}\t{result.probability:.4f}"
-    pieces, end = [], 0
-    for entity in result:
-        marked = printable(f"[{entity.text} {entity.type}]")
-        pieces += [printable(text[end : entity.start]), _paint(marked, "1;30;43")]
+def _marked(text: str, entities: Sequence[Entity]) -> Text:
+    line, end = Text(), 0
+    for entity in entities:
+        line.append(printable(text[end : entity.start]))
+        line.append(printable(f"[{entity.text} {entity.type}]"), "bold black on yellow")
         end = entity.end
-    return "".join([*pieces, printable(text[end:])])
+    return line.append(printable(text[end:]))
 
 
-def explanation(explained: Any) -> str:
+def show_predictions(texts: Sequence[str], results: Sequence[Any], as_json: bool) -> None:
+    """A line each: a label and its probability, or the text with its entities marked."""
+    if not results:
+        return
+    if isinstance(results[0], Prediction):
+        lines = [json.dumps(result._asdict()) if as_json else _line(result) for result in results]
+    elif as_json:
+        lines = [json.dumps({"entities": [e._asdict() for e in found]}) for found in results]
+    elif sys.stdout.isatty():
+        _console().print(*map(_marked, texts, results), sep="\n", soft_wrap=True)
+        return
+    else:
+        lines = [line.plain for line in map(_marked, texts, results)]
+    print("\n".join(lines), flush=True)
+
+
+def show_explanation(explained: Any) -> None:
     """A line a word: green where it speaks for the final label, red where against."""
     influence = explained.influence.tolist()
-    strongest = max(map(abs, influence), default=0) or 1
-    rows = [
-        [word[:40], explained.labels[p.argmax()], f"{p.max():.3f}", f"{pull:+.3f}"]
-        for word, p, pull in zip(explained.words, explained.running, influence, strict=True)
-    ]
-    header, *lines = table([["word", "so far", "p", "influence"], *rows], left=2)
-    for i, pull in enumerate(influence):
-        if bar := ("+" if pull > 0 else "-") * round(20 * abs(pull) / strongest):
-            lines[i] = _paint(f"{lines[i]}  {bar}", "32" if pull > 0 else "31")
-    return "\n".join([header, *lines, "", prediction("", explained.prediction)])
+    strongest, rows = max(map(abs, influence), default=0) or 1, []
+    for word, p, pull in zip(explained.words, explained.running, influence, strict=True):
+        sign, colour = ("+", "green") if pull > 0 else ("-", "red")
+        bar = Text(sign * round(BAR * abs(pull) / strongest), colour)
+        rows.append(
+            [shortened(word), explained.labels[p.argmax()], f"{p.max():.3f}", f"{pull:+.3f}", bar]
+        )
+    show_table(["word", "so far", "p", "influence", ""], rows, left=(0, 1, 4))
+    print(f"\n{_line(explained.prediction)}")

@@ -2,38 +2,52 @@
 
 import codecs
 import io
+import os
+import re
 import sys
 from collections.abc import Iterator
 
 from rnn_torch import files, terminal
-from rnn_torch.data.examples import Request
+from rnn_torch.data.examples import Columns, Request
+from rnn_torch.data.reader import read
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 from rnn_torch.text.features import MAX_TEXT_CHARACTERS, check_length
 
 ROWS = 50_000
+READ_AT_ONCE = 1 << 20  # bytes
+_DATA_FILE = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGNORECASE)
 
 
 def texts_to_predict(
-    texts: list[str] | None, file: str | None, how: Reading
+    texts: list[str] | None, file: str | None, how: Reading, columns: Columns | None
 ) -> Iterator[list[str]]:
     if texts and file is not None:
         raise InputError("give texts or --file, not both")
     if file is not None and file != "-":
-        from rnn_torch.data.reader import read
-
-        examples = read(file, Request(how, labelled=False))
+        examples = read(file, Request(how, labelled=False, trained_on=columns))
         for message in examples.notes:
             terminal.note(message)
         check_length(examples.texts, examples.where)
         return (examples.texts[i : i + ROWS] for i in range(0, len(examples), ROWS))
-    if how.text_column or how.delimiter:
-        raise InputError("--text-column and --delimiter need --file; without it a line is a text")
+    if how.text_column or how.delimiter or how.header:
+        raise InputError("a table's columns and header need --file; without it a line is a text")
     if texts:
+        for text in filter(_names_a_file, texts):
+            raise InputError(
+                f"{text} looks like a file's name. For the texts in it, give --file {text}; to "
+                "predict the name itself, send it to standard input."
+            )
         return iter([texts])
     if sys.stdin.isatty():
         terminal.note("Type one text a line; end with Ctrl-D.")
     return _arriving_lines(how.encoding)
+
+
+def _names_a_file(text: str) -> bool:
+    """A word like "README" or "test" stays a text, whatever files there are."""
+    is_path = ("." in text or os.sep in text) and os.path.isfile(text)
+    return is_path or bool(_DATA_FILE.fullmatch(text))
 
 
 def _arriving_lines(encoding: str) -> Iterator[list[str]]:
@@ -42,7 +56,7 @@ def _arriving_lines(encoding: str) -> Iterator[list[str]]:
     assert isinstance(stream, io.BufferedIOBase)
     rest, line = "", 1
     while True:
-        block = stream.read1(1 << 20)
+        block = stream.read1(READ_AT_ONCE)
         try:
             *lines, rest = (rest + decoder.decode(block, final=not block)).split("\n")
         except UnicodeError as error:

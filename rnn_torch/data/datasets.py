@@ -12,12 +12,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rnn_torch.data import reader
 from rnn_torch.data.examples import Examples, Request
-from rnn_torch.data.splits import hold_out
+from rnn_torch.data.splits import deal
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 from rnn_torch.terminal import progress_bar
+from rnn_torch.text.copies import groups_of
 
 
 class Splits(NamedTuple):
@@ -63,19 +66,16 @@ _POLARITY = {"neg": "negative", "pos": "positive"}
 class _Bar:
     """A progress bar as pooch drives one."""
 
-    show: Callable[[int, int], None]
+    advance: Callable[[float], None]
     total: int = 0
-    done: int = 0
 
     def update(self, count: int) -> None:
-        self.done += count
-        self.show(self.done, self.total)
+        self.advance(count / self.total if self.total else 0)
 
     def reset(self) -> None:
-        self.done = 0
+        """The bar clears itself."""
 
-    def close(self) -> None:
-        self.reset()
+    close = reset
 
 
 def fetch(name: str) -> Path:
@@ -88,8 +88,10 @@ def fetch(name: str) -> Path:
     level = logger.level
     logger.setLevel(logging.WARNING)
     try:
-        with progress_bar(name) as show:
-            download = pooch.HTTPDownloader(progressbar=_Bar(show), chunk_size=1 << 16, timeout=30)
+        with progress_bar(name) as advance:
+            download = pooch.HTTPDownloader(
+                progressbar=_Bar(advance), chunk_size=1 << 16, timeout=30
+            )
             pooch.retrieve(f"{address}/{name}", sha256, name, folder, downloader=download)
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
@@ -170,8 +172,10 @@ def demo() -> Splits:
     frame = polars.read_csv(path).filter(source="imdb")
     names = list(_POLARITY.values())
     pairs = [(names[label], text) for label, text in frame.select("label", "text").iter_rows()]
-    rest, test = hold_out(_named("the demo reviews", pairs), len(pairs) // 10)
-    return Splits(*hold_out(rest, len(pairs) // 10), test)
+    reviews = _named("the demo reviews", pairs)
+    test, valid, *rest = deal(groups_of(reviews.texts), frame["label"].to_numpy(), 10)
+    parts = np.sort(np.concatenate(rest)), valid, test
+    return Splits(*(reviews.take(rows.tolist()) for rows in parts))
 
 
 def resolve(data: Any, request: Request) -> Splits:

@@ -1,12 +1,24 @@
 """Labelled texts or tagged sentences, where each came from, and what a reader is asked for."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from rnn_torch.options import Reading
 
 SHOWN_CHARACTERS = 40  # of one value in a message
+
+
+class Frame(Protocol):
+    """A pandas or polars data frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+# A path or a data set's name, a frame, or records, (label, text) pairs or (tags, words) pairs.
+Data = str | os.PathLike[str] | Frame | Iterable[Any]
 
 
 class Columns(NamedTuple):

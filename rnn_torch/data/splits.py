@@ -1,48 +1,80 @@
-"""Holds out part of the data. The split is the same for every seed."""
+"""Divides rows for validation. A group of copies stays together, and no seed changes a split."""
 
-from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.data.examples import Examples
-from rnn_torch.data.labels import class_key
+from rnn_torch.kernels.jit import Array
 
-RUN = 25  # tagged sentences held out together
-
-
-def hold_out(examples: Examples, count: int) -> tuple[Examples, Examples]:
-    """(the rest, about `count` rows). Copies of one text stay on one side, so none leaks."""
-    texts = [tuple(text) for text in examples.texts] if examples.tagged else examples.texts
-    chosen = _in_runs(len(texts), count) if examples.tagged else _by_class(examples, count)
-    held = {texts[i] for i in chosen}
-    return (
-        examples.take(i for i, text in enumerate(texts) if text not in held),
-        examples.take(i for i, text in enumerate(texts) if text in held),
-    )
+# A part that is held out must have this many rows, to know an accuracy to about 3 points, and this
+# many a class. If that is more than this share of the data, cross-validation is used instead.
+HELD_OUT_ROWS, HELD_OUT_PER_CLASS, MAX_HELD_OUT_SHARE = 1000, 50, 0.05
+MIN_HELD_OUT_SHARE = 0.02
+MAX_ANSWERS = 1 << 27  # rows times classes, whose logits cross-validation keeps
+# More folds train on more of the rows each. They are as many as this much work allows.
+FOLD_WORK, MIN_FOLDS, MAX_FOLDS = 12_000, 3, 10
+MAX_GROUP_SHARE = 0.01  # of a held-out part; a text commoner than that stays for training
+RUN = 25  # neighbouring sentences that stay together
 
 
-def _in_runs(total: int, count: int) -> list[int]:
-    """Neighbouring sentences share their names, and the names in new text will be new."""
-    run = max(1, min(RUN, count))
-    starts = np.linspace(total - run, 0, count // run, endpoint=False).astype(int)
-    return [i for start in starts.tolist() for i in range(start, start + run)]
+class Split(NamedTuple):
+    """Each of the `parts` is scored by a model that was trained on all the other rows."""
+
+    kind: str  # "cross-validation", "held out", "given" or, with no parts, "training data"
+    parts: list[Array]
 
 
-def _by_class(examples: Examples, count: int) -> list[int]:
-    """Each class gives its share. A text too common to fit that share stays for training."""
-    keys = {label: class_key(label) for label in set(examples.labels)}
-    copies, classes = Counter(examples.texts), defaultdict(list)
-    for i in np.random.default_rng(0).permutation(len(examples)).tolist():
-        classes[keys[examples.labels[i]]].append(i)
-    chosen, held = [], set()
-    for rows in classes.values():
-        room = min(round(len(rows) * count / len(examples)), len(rows) // 2)
-        for i in rows:
-            if not room:
-                break
-            text = examples.texts[i]
-            if copies[text] <= room and text not in held:
-                room -= copies[text]
-                held.add(text)
-                chosen.append(i)
-    return chosen
+def deal(groups: Array, classes: Array | None, count: int) -> list[Array]:
+    """`count` parts, each with its share of every class or, with no classes, of whole runs.
+
+    Neighbouring sentences share their names, and the names in new text will be new.
+    """
+    firsts = np.unique(groups)
+    if classes is None:
+        turns = np.arange(len(firsts)) // min(RUN, max(len(firsts) // count, 1))
+    else:
+        firsts = np.random.default_rng(0).permutation(firsts)
+        firsts = firsts[classes[firsts].argsort(kind="stable")]
+        turns = np.arange(len(firsts))
+    part_of = np.empty(len(groups), int)
+    part_of[firsts] = turns % count
+    return [np.flatnonzero(part_of[groups] == part) for part in range(count)]
+
+
+def hold_out(groups: Array, classes: Array | None, share: float) -> Array:
+    """The rows of one part. It has a row of each class that can spare one."""
+    rows = deal(groups, classes, round(1 / share))[0]
+    if classes is not None:
+        firsts = np.unique(groups)
+        missing = np.bincount(classes[firsts]) > 1
+        missing[classes[rows]] = False
+        spares = firsts[missing[classes[firsts]]]
+        spares = spares[np.unique(classes[spares], return_index=True)[1]]
+        rows = np.union1d(rows, np.flatnonzero(np.isin(groups, spares)))
+    sizes = np.bincount(groups)[groups[rows]]
+    return rows[sizes <= max(MAX_GROUP_SHARE * share * len(groups), sizes.min())]
+
+
+def split(groups: Array, classes: Array | None, work: float, once: bool = False) -> Split:
+    """Cross-validation for small data, and one part held out of large data, or if `once`.
+
+    `work` is what an epoch costs, counted in short texts.
+    """
+    rows, firsts = len(groups), np.unique(groups)
+    groups_by_class = np.array([len(firsts)]) if classes is None else np.bincount(classes[firsts])
+    if groups_by_class.max() < 2:  # nothing that is held out could have been learned
+        return Split("training data", [])
+
+    enough = max(HELD_OUT_ROWS, HELD_OUT_PER_CLASS * len(groups_by_class)) / rows
+    if enough <= MAX_HELD_OUT_SHARE or rows * len(groups_by_class) > MAX_ANSWERS:
+        share = min(max(enough, MIN_HELD_OUT_SHARE), MAX_HELD_OUT_SHARE)
+        return Split("held out", [hold_out(groups, classes, share)])
+    if once:
+        return Split("held out", [hold_out(groups, classes, 1 / MAX_FOLDS)])
+    folds = min(max(int(FOLD_WORK / work), MIN_FOLDS), MAX_FOLDS, len(firsts))
+    return Split("cross-validation", deal(groups, classes, folds))
+
+
+def independent_share(groups: Array) -> float:
+    """Of these rows, how many with no copies would give as exact an accuracy (Kish's measure)."""
+    return len(groups) / max(int(np.square(np.bincount(groups)).sum()), 1)

@@ -117,7 +117,7 @@ def _tensor(grad: Any, weight: Any, sparse: bool) -> Tensor:
 
 def _plain_form(net: Any) -> Callable[..., Tensor]:
     """The lines of the module's `forward` as a function of the weights, to differentiate twice."""
-    owner = next(kind for kind in type(net).__mro__ if "fused_form" in vars(kind))
+    owner: Any = next(kind for kind in type(net).__mro__ if "fused_form" in vars(kind))
 
     def plain(tokens: Tensor, lengths: Tensor, scale: Tensor | None, *weights: Tensor) -> Tensor:
         named = dict(zip(net.fused_form.kernel.weights, weights, strict=True))

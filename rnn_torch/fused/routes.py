@@ -7,15 +7,14 @@ from torch import Tensor
 
 from rnn_torch.fused import cpu, gpu, host, internals
 from rnn_torch.fused.layer import Layer, step_by_step, through
+from rnn_torch.kernels.recurrence import MAX_HIDDEN
 from rnn_torch.modules.cells import Cell
 
-# Above this the weights outgrow a core's cache, and torch's products over all cores do as well.
-MAX_CPU_HIDDEN = 512
 _HALVES = (torch.bfloat16, torch.float16)
 
 
 def fits_cpu(impl: str, hidden_size: int) -> bool:
-    return impl == "fused" or hidden_size <= MAX_CPU_HIDDEN
+    return impl == "fused" or hidden_size <= MAX_HIDDEN
 
 
 def run(layer: Layer, impl: str) -> tuple[Tensor, Tensor]:

@@ -27,7 +27,7 @@ Function = Callable[..., Any]
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _NO_ROWS = {dtype: np.empty((0, 0), dtype) for dtype in FLOATS}
-_OPTIONS = NO_ALLOCATION | {"error_model": "numpy"}
+_OPTIONS: dict[str, Any] = NO_ALLOCATION | {"error_model": "numpy"}
 # Numba's cache watches only the file of the outermost function, so the name covers the others.
 _FILES = sorted(Path(__file__).parent.glob("*.py"))
 _VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _FILES))

@@ -19,6 +19,8 @@ from rnn_torch.kernels.threads import Part, Team, ran_in_parts
 from rnn_torch.kernels.tiles import clear_margin, copy, load, product
 from rnn_torch.kernels.views import block_of, own, rows_of, turned
 
+# Above this the weights outgrow a core's cache, and torch's products over all cores do as well.
+MAX_HIDDEN = 512
 GROUP = 48  # sequences that go through time together
 BLOCK = 96  # rows in a block
 

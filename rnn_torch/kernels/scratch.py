@@ -25,7 +25,7 @@ class _Block:
     """Memory for one array at a time. It is free again when no view of that array is left."""
 
     def __init__(self, size: int) -> None:
-        self.memory = memoryview(_aligned_bytes(size))
+        self.memory = _aligned_bytes(size).data
         self.user: Callable[[], Any] = lambda: None
 
     def lend(self, count: int, dtype: np.dtype[Any]) -> Array:

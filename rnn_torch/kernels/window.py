@@ -148,7 +148,7 @@ class Window:
     per_word = True
 
     def forward(
-        self, weights: Weights, words: rows.Words, team: Team, activation: str
+        self, weights: Weights, words: rows.Words, team: Team, activation: str = "tanh"
     ) -> tuple[Array, Saved]:
         """The scores (N, tags) of the real words."""
         layers, radius = _layers(weights)

@@ -58,8 +58,8 @@ class ElmanClassifier(nn.Module):
 
         x = lookup(table, words, self.sparse).swapaxes(0, 1)  # (1)
         # A one-hot vector times W_xh is a row of W_xh, which the lookup has already given.
-        z = (x if self.embedding is None else x @ W_xh) + b_h  # (T, B, H)
-        z = z.unbind()  # or autograd would fill a whole (T, B, H) gradient for each z[t]
+        # Unbound into steps, or autograd would fill a whole (T, B, H) gradient for each z[t].
+        z = ((x if self.embedding is None else x @ W_xh) + b_h).unbind()
         h = [x.new_zeros(B, len(W_hh))]
         for t in range(T):
             h.append(torch.tanh(z[t] + h[t] @ W_hh))  # (2)

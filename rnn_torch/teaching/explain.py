@@ -1,6 +1,6 @@
 """One text's way through a classifier, word by word."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,11 +8,10 @@ from manual import elman
 from manual.losses import cross_entropy, log_softmax
 from manual.words import Array, Weights, lookup, real_words
 from rnn_torch.errors import InputError
-from rnn_torch.prediction.classifier import Classifier, Prediction
-from rnn_torch.prediction.model import Model
+from rnn_torch.tasks.classification import Classifier, Prediction
+from rnn_torch.tasks.model import Model
 from rnn_torch.teaching import page
 from rnn_torch.text.tokenizer import tokenize
-from rnn_torch.training.initial import table_name
 
 MAX_WORDS = 100_000
 STRIP = 1000  # words in one image of the heat map; browsers refuse very wide ones
@@ -36,7 +35,7 @@ def state_gradients(weights: Weights, h: Array, dy: Array) -> tuple[Array, Array
     return dh[1:, 0], dz[:, 0]
 
 
-def explain(model: Model, text: str) -> Explanation:
+def explain(model: Model[Any], text: str) -> Explanation:
     if not isinstance(model, Classifier):
         raise InputError("explain takes a classifier; `predict` shows a tagger's entities")
     prediction, words = model.predict(text), tokenize(text, model.features.tokenizer)
@@ -45,7 +44,7 @@ def explain(model: Model, text: str) -> Explanation:
     tokens, lengths, scale = model.encode(text)
     # Only this text's rows of the table, so that all can be in float64.
     rows, tokens = np.unique(tokens, return_inverse=True)
-    table = table_name(model.weights)
+    table = model.network.architecture.table(model.weights)
     weights = {k: (w[rows] if k == table else w).astype(float) for k, w in model.weights.items()}
 
     second, first = model.predict_proba(text)[0].argsort(kind="stable")[-2:]

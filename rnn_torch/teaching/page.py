@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.terminal import printable
-from rnn_torch.text.encoded import Array
 
 COLOURS = ("#1f6fb2", "#d9730d")
 

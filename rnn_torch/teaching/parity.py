@@ -9,27 +9,31 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-import manual.elman
-import manual.softmax
-import manual.window
 from manual.words import Array, Weights
-from rnn_torch.training.torch_backend import module
+from rnn_torch.models.network import as_module
+from rnn_torch.models.registry import Architecture, Sizes
 
 IMPLEMENTATIONS = ("autograd", "fused", "manual")
+WORDS = 11  # few, so that they repeat
+DEVIATION = 0.4  # large, since tiny weights would hide a missing transpose
+CHAOTIC_LENGTH, CHAOTIC_SIZE = 20, 16  # past these, so large a W_hh would blow up rounding errors
 
 
 class Case(NamedTuple):
-    model: str
+    architecture: Architecture
     weights: Weights
     tokens: Array
     lengths: Array
     labels: Array
     scale: Array | None
-    activation: str = "tanh"
+    switches: dict[str, str]
+
+    def module(self, impl: str, sparse: bool = False) -> Any:
+        return as_module(self.architecture, self.weights, impl=impl, sparse=sparse, **self.switches)
 
 
 def random_case(
-    model: str,
+    architecture: Architecture,
     seed: int,
     lengths: Sequence[int],
     hidden: int = 7,
@@ -38,72 +42,60 @@ def random_case(
     features: int | None = None,
     dtype: str = "float64",
     radius: int = 2,
-    activation: str = "tanh",
+    **switches: str,
 ) -> Case:
-    """Few words, so that they repeat, and ids out of range on the padding. Weights are large."""
-    rng, V, H, C = np.random.default_rng(seed), 11, hidden, classes
-    shapes: dict[str, tuple[int, ...]]
-    if model == "elman":
-        shapes = {
-            "W_xh": (embedding or V, H),
-            "W_hh": (H, H),
-            "b_h": (H,),
-            "W_hy": (H, C),
-            "b_y": (C,),
-        }
-        shapes |= {"embedding": (V, embedding)} if embedding else {}
-    elif model == "softmax":
-        shapes = {"W": (V, C), "b": (C,)}
-    else:
-        D = embedding or 4
-        shapes = {"embedding": (V, D), "W": ((2 * radius + 1) * D, H), "b": (H,), "U": (H, C)}
-    weights = {name: rng.normal(0, 0.4, shape) for name, shape in shapes.items()}
-    if model == "elman" and (max(lengths) > 20 or H > 16):  # a large W_hh would be chaotic
-        weights["W_hh"] /= np.linalg.norm(weights["W_hh"], 2)
+    """The padding holds ids that are out of range."""
+    rng = np.random.default_rng(seed)
+    embedding = embedding or (4 if architecture.recipes[0].embedding_dim else None)
+    shapes = architecture.shapes(Sizes(WORDS, classes, hidden, embedding, radius))
+    weights = {name: rng.normal(0, DEVIATION, shape) for name, shape in shapes.items()}
+    if max(lengths) > CHAOTIC_LENGTH or hidden > CHAOTIC_SIZE:
+        for name in weights:
+            if name.startswith("W_hh"):
+                weights[name] /= np.linalg.norm(weights[name], 2)
 
     B, T = len(lengths), max(lengths) + 1
-    tokens = rng.integers(V, size=(B, T, features) if features else (B, T))
-    tokens[np.arange(T) >= np.array(lengths)[:, None]] = rng.choice([-1, V, 10**9])
+    tokens = rng.integers(WORDS, size=(B, T, features) if features else (B, T))
+    tokens[np.arange(T) >= np.array(lengths)[:, None]] = rng.choice([-1, WORDS, 10**9])
     scale = rng.normal(size=tokens.shape).astype(dtype) if features else None
-    labels = rng.integers(max(C, 2), size=(B, T) if model == "window" else B)
+    labels = rng.integers(max(classes, 2), size=(B, T) if architecture.per_word else B)
     weights = {name: value.astype(dtype) for name, value in weights.items()}
-    return Case(model, weights, tokens, np.array(lengths), labels, scale, activation)
+    return Case(architecture, weights, tokens, np.array(lengths), labels, scale, switches)
 
 
 def results(case: Case, impl: str, sparse: bool = False, device: str = "cpu") -> dict[str, Any]:
     """The logits, the loss, and the dense gradient "dW" of each parameter W."""
-    logits, loss, grads = (
-        _manual(case, sparse) if impl == "manual" else _torch(case, impl, sparse, device)
-    )
+    if impl == "manual":
+        logits, loss, grads = _manual(case, sparse)
+    else:
+        logits, loss, grads = _torch(case.module(impl, sparse).to(device), case)
     return {"logits": logits, "loss": loss} | {f"d{name}": grads[name] for name in case.weights}
 
 
 def _manual(case: Case, sparse: bool) -> tuple[Array, float, Weights]:
-    twin, weights = getattr(manual, case.model), case.weights
-    how = {"scale": case.scale} | (
-        {"activation": case.activation} if case.model == "window" else {}
-    )
-    loss, grads = twin.loss_and_grads(weights, *case[2:5], sparse=sparse, **how)
+    architecture, weights, tokens, lengths, labels, scale, switches = case
+    twin = architecture.twin
+    loss, grads = twin.loss_and_grads(weights, tokens, lengths, labels, scale, sparse, **switches)
     for name, grad in grads.items():
         if isinstance(grad, tuple):
+            touched, values = grad
             grads[name] = np.zeros_like(weights[name])
-            grads[name][grad[0]] = grad[1]
-    return twin.forward(weights, case.tokens, case.lengths, **how)[0], loss, grads
+            grads[name][touched] = values
+    return twin.forward(weights, tokens, lengths, scale, **switches)[0], loss, grads
 
 
-def torch_loss(net: Any, case: Case) -> tuple[torch.Tensor, torch.Tensor]:
-    """The logits and the mean loss."""
-    device = next(net.parameters()).device
-    tokens, lengths, labels = (torch.tensor(array, device=device) for array in case[2:5])
-    scale = None if case.scale is None else torch.tensor(case.scale).to(device)
-    return net(tokens, lengths, scale), net.loss(tokens, lengths, labels, scale)
+def tensors(case: Case, device: Any = "cpu") -> list[Any]:
+    """(tokens, lengths, labels, scale), as a module's `loss` takes them."""
+    arrays = case.tokens, case.lengths, case.labels, case.scale
+    return [None if array is None else torch.tensor(array, device=device) for array in arrays]
 
 
-def _torch(case: Case, impl: str, sparse: bool, device: str) -> tuple[Array, float, Weights]:
-    net = module(case.model, case.weights, case.activation, impl=impl, sparse=sparse).to(device)
-    logits, loss = torch_loss(net, case)
+def _torch(net: Any, case: Case) -> tuple[Array, float, Weights]:
     names, parameters = zip(*net.named_parameters(), strict=True)
+    tokens, lengths, labels, scale = tensors(case, parameters[0].device)
+    loss = net.loss(tokens, lengths, labels, scale)
     # A batch with no steps never touches the recurrence, whose gradients are then zeros.
-    tensors = torch.autograd.grad(loss, parameters, materialize_grads=True)
-    grads = [grad.to_dense().numpy(force=True) for grad in tensors]
-    return logits.numpy(force=True), loss.item(), dict(zip(names, grads, strict=True))
+    grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
+    arrays = [grad.to_dense().numpy(force=True) for grad in grads]
+    logits = net(tokens, lengths, scale).numpy(force=True)
+    return logits, loss.item(), dict(zip(names, arrays, strict=True))

@@ -4,47 +4,61 @@ from typing import Any
 
 import numpy as np
 
+from manual.losses import log_softmax
+from manual.words import Array
 from rnn_torch.data.examples import Examples
-from rnn_torch.prediction.classifier import Classifier
-from rnn_torch.prediction.metrics import Scores
-from rnn_torch.prediction.model import Model
-from rnn_torch.prediction.tagger import Tagger
+from rnn_torch.tasks.scores import Scores, Summary, main_figure
+from rnn_torch.tasks.task import Task
 from rnn_torch.teaching import page
+from rnn_torch.training.fit import Fitted
+from rnn_torch.training.inputs import Inputs
 
 MISTAKES = 20
 MAX_LABELS = 50
 PREVIEW = 300  # characters of a text that show before it is unfolded
 
 
-def training_page(summary: dict[str, Any], model: Model, examples: Examples) -> str:
-    part = "test" if summary["test"] else "valid"
-    scores, history = summary[part], summary["history"]
-
-    def curves(**names: str) -> str:
-        lines = {
-            title.replace("_", " "): [epoch[key] for epoch in history]
-            for title, key in names.items()
-        }
-        return page.chart(lines, "epoch", 440)
-
-    losses = curves(training_loss="loss", validation_loss="valid_loss")
-    accuracies = curves(validation_accuracy="valid_accuracy", validation_F1="valid_f1")
+def training_page(fitted: Fitted, inputs: Inputs) -> str:
+    model, summary = fitted.model, fitted.model.summary
+    if inputs.test:
+        part, examples, logits = "test", inputs.test, model.logits(inputs.test.texts)
+    elif fitted.valid:
+        part, examples, logits = "valid", fitted.valid, fitted.logits
+    else:
+        return page.page(f"{model.kind} model, not validated", _curves(summary))
     return page.page(
-        f"{model.kind} model: {part} accuracy {scores['accuracy']:.1%}, F1 {scores['f1']:.1%}",
+        f"{model.kind} model: {part} {main_figure(summary[part])}",
+        _curves(summary),
         page.section(
-            "Training",
-            f"{summary['examples']:,} examples, recipe {summary['recipe']}. "
-            f"Epoch {summary['best_epoch']} was the best on validation.",
-            f'<div class="pair">{losses}{accuracies}</div>',
-        ),
-        page.section(
-            "Confusion matrix", "Rows are the truth, columns the prediction.", _matrix(scores)
+            "Confusion matrix",
+            "Rows are the truth, columns the prediction.",
+            _matrix(summary[part]),
         ),
         page.section(
             "The most confident mistakes",
             "Look here for wrong labels, and for what the model cannot read.",
-            _mistakes(model, examples),
+            _mistakes(model.task, examples, logits),
         ),
+    )
+
+
+def _curves(summary: Summary) -> str:
+    def chart(keys: dict[str, str]) -> str:
+        history = [dict(epoch) for epoch in summary["history"]]
+        lines: dict[str, Any] = {
+            title: [epoch[key] for epoch in history]
+            for title, key in keys.items()
+            if key in history[0]
+        }
+        return page.chart(lines, "epoch", 440) if lines else ""
+
+    losses = chart({"training loss": "loss", "validation loss": "valid_loss"})
+    accuracies = chart({"validation accuracy": "valid_accuracy", "validation F1": "valid_f1"})
+    return page.section(
+        "Training",
+        f"{summary['examples']:,} examples, recipe {summary['recipe']}. "
+        f"Epoch {summary['best_epoch']} was kept.",
+        f'<div class="pair">{losses}{accuracies}</div>',
     )
 
 
@@ -61,14 +75,11 @@ def _matrix(scores: Scores) -> str:
     return f'{cut}<div class="scroll"><table>{"".join(rows)}</table></div>'
 
 
-def _mistakes(model: Model, examples: Examples) -> str:
-    true = model.targets(examples)
-    if isinstance(model, Tagger):
-        p = np.exp(model.log_p(examples.texts)[0])
+def _mistakes(task: Task, examples: Examples, logits: Array) -> str:
+    true, p = task.truth(examples).targets, np.exp(log_softmax(logits))
+    places = []
+    if task.per_word:
         places = [(words, t) for words in examples.texts for t in range(len(words))]
-    else:
-        assert isinstance(model, Classifier)
-        p, places = model.predict_proba(examples.texts), []
     wrong = np.flatnonzero(p.argmax(axis=1) != true)
     rows = ["<tr><th>truth</th><th>predicted</th><th>p</th><th>text</th></tr>"]
     for i in wrong[np.argsort(-p[wrong].max(axis=1), kind="stable")][:MISTAKES].tolist():
@@ -80,7 +91,7 @@ def _mistakes(model: Model, examples: Examples) -> str:
         cell = page.text(text[:PREVIEW])
         if len(text) > PREVIEW:
             cell = f"<details><summary>{cell}…</summary>{page.text(text[PREVIEW:])}</details>"
-        truth, guess = (page.text(model.labels[c]) for c in (true[i], p[i].argmax()))
+        truth, guess = (page.text(task.labels[c]) for c in (true[i], p[i].argmax()))
         rows.append(
             f'<tr><td>{truth}</td><td>{guess}</td><td class="number">{p[i].max():.3f}</td>'
             f'<td class="text">{cell}</td></tr>'

@@ -2,12 +2,27 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Text = TypeVar("Text", bound=Sized)
 Result = TypeVar("Result")
+
+MAX_THREADS = 8  # more would only wait for the GIL
+
+
+def _threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_THREADS)
+
+
+def on_all_cores(work: Callable[[int], Result], numbers: Iterable[int]) -> list[Result]:
+    pool = ThreadPoolExecutor(_threads())
+    try:
+        return list(pool.map(work, numbers))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def chunks(texts: Sequence[Text], size: int) -> Iterator[Sequence[Text]]:
@@ -28,8 +43,7 @@ def over_chunks(
     if len(pieces) <= 1:
         yield from map(work, pieces)
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, 8)
+    threads = _threads()
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for piece in pieces:

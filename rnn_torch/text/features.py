@@ -1,20 +1,26 @@
 """A classifier's input: at each token, the n-grams that end there and the token's prefixes."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from rnn_torch.errors import InputError
+from rnn_torch.errors import InputError, require
 from rnn_torch.kernels import hashing, strings
+from rnn_torch.kernels.jit import Array
+from rnn_torch.options import TOKENIZERS
 from rnn_torch.text import tokenizer
-from rnn_torch.text.encoded import Array, Encoded
+from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.vocabulary import Vocabulary
 
-Shapes = Sequence[Sequence[int]]  # see kernels.strings.find_features
-WORDS: Shapes = ((1, 0),)
-NGRAMS: Shapes = ((1, 0), (2, 0), (3, 0))
-NGRAMS_AND_PREFIXES: Shapes = (*NGRAMS, (1, 4), (1, 6))
+# (n, cut) is the last n tokens or, if cut is not 0, the token's first `cut` characters.
+NgramSizes = Sequence[Sequence[int]]
+WORDS: NgramSizes = ((1, 0),)
+NGRAMS: NgramSizes = ((1, 0), (2, 0), (3, 0))
+PREFIXES: NgramSizes = ((1, 4), (1, 6))
+MAX_NGRAM_SIZE = 32  # in a model file: of n, of cut, and of how many there are
 MAX_TEXT_CHARACTERS = 20_000_000
 
 
@@ -25,26 +31,50 @@ class TextFeatures:
     vocabulary: Vocabulary
     scale: Array  # (V,), and 0 for id 0
     tokenizer: str
-    shapes: Shapes
+    ngram_sizes: NgramSizes
     once: bool  # a feature counts only where it first appears in a text
-    length_offset: float | None  # if set, a text of n tokens is scaled by 1 / √(n + offset)
+    length_offset: float | None = None  # if set, a text of n tokens is scaled by 1 / √(n + offset)
 
-    def scan(self, texts: Sequence[str]) -> tuple[Array, Array, Array, Array]:
-        """The keys (N, K) and the lengths; then the spaced text and each key's stretch of it."""
+    def scan(self, texts: Sequence[str]) -> tuple[strings.Found, Array]:
+        """The features' keys, and the spaced text that they are stretches of."""
         codes = tokenizer.spaced(texts, self.tokenizer)
-        keys, spans, lengths = strings.find_features(codes, np.array(self.shapes))
+        found = strings.find_features(codes, np.array(self.ngram_sizes))
         if self.once:
-            hashing.drop_repeats(keys, lengths)
-        return keys, lengths, codes, spans
+            hashing.drop_repeats(found.keys, found.lengths)
+        return found, codes
 
-    def scaled(self, ids: Array, lengths: Array) -> Encoded:
-        offset = self.length_offset
-        factors = np.ones(len(lengths)) if offset is None else (lengths + offset) ** -0.5
-        return Encoded(ids, lengths, self.scale, factors.astype(np.float32))
+    def scaled(self, texts: Encoded) -> Encoded:
+        texts = texts._replace(feature_scale=self.scale)
+        if self.length_offset is None:
+            return texts
+        factors = (texts.lengths + self.length_offset) ** -0.5
+        return texts._replace(text_scale=factors.astype(np.float32))
 
     def encode(self, texts: Sequence[str]) -> Encoded:
-        keys, lengths, _, _ = self.scan(texts)
-        return self.scaled(self.vocabulary.find(keys), lengths)
+        keys, _, lengths = self.scan(texts)[0]
+        return self.scaled(Encoded.end_to_end(self.vocabulary.find(keys), lengths, self.scale))
+
+    def header(self) -> dict[str, Any]:
+        """What the model file keeps besides the vocabulary and the scales."""
+        return {
+            "tokenizer": self.tokenizer,
+            "shapes": self.ngram_sizes,
+            "once": self.once,
+            "length_offset": self.length_offset,
+        }
+
+    @classmethod
+    def from_header(
+        cls, header: dict[str, Any], vocabulary: Vocabulary, scale: Array
+    ) -> "TextFeatures":
+        sizes, offset = header["shapes"], header["length_offset"]
+        require(header["tokenizer"] in TOKENIZERS and isinstance(header["once"], bool), "settings")
+        require(offset is None or 0 < offset < math.inf, "length_offset")
+        require(0 < len(sizes) <= MAX_NGRAM_SIZE, "shapes")
+        for n, cut in sizes:
+            require(type(n) is int and 1 <= n <= MAX_NGRAM_SIZE, "shapes")
+            require(type(cut) is int and 0 <= cut <= MAX_NGRAM_SIZE, "shapes")
+        return cls(vocabulary, scale, header["tokenizer"], sizes, header["once"], offset)
 
 
 def check_length(texts: Sequence[str], where: Callable[[int], str]) -> None:

@@ -84,3 +84,9 @@ def as_tokens(codes: Codes) -> list[list[str]]:
 def tokenize(text: str, tokenizer: str = "unicode") -> list[str]:
     """The tokens that a classifier sees."""
     return as_tokens(spaced([text], tokenizer))[0]
+
+
+def is_letter(codes: Codes) -> NDArray[np.bool_]:
+    """For characters that `split` has seen. ASCII digits are not letters."""
+    kinds = _KINDS[1].take(codes)
+    return ((kinds == strings.LETTER) | (kinds == strings.SYLLABLE)) & (codes > ord("9"))

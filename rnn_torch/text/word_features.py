@@ -6,12 +6,15 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from rnn_torch.errors import require
 from rnn_torch.kernels import strings
+from rnn_torch.kernels.jit import Array
 from rnn_torch.text import tokenizer
-from rnn_torch.text.encoded import Array, Encoded
+from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 
 OWN, LENT = 8, 3  # features that a word has itself, and that it lends to a run of capitalised words
@@ -82,7 +85,21 @@ class WordFeatures:
         lines, places, lengths = scan(sentences)
         found = self.vocabulary.find(strings.line_keys(tokenizer.to_codes(lines)))
         ids = np.append(found, np.int32(0)).take(places)
-        return Encoded(ids, lengths, self.scale, np.ones(len(lengths), np.float32))
+        return Encoded.end_to_end(ids, lengths, self.scale)
+
+    def scaled(self, texts: Encoded) -> Encoded:
+        return texts._replace(feature_scale=self.scale)
+
+    def header(self) -> dict[str, Any]:
+        """What the model file keeps besides the vocabulary and the scales."""
+        return {"syllables": self.syllables}
+
+    @classmethod
+    def from_header(
+        cls, header: dict[str, Any], vocabulary: Vocabulary, scale: Array
+    ) -> "WordFeatures":
+        require(isinstance(header["syllables"], bool), "syllables")
+        return cls(vocabulary, scale, header["syllables"])
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         """Raw texts as words, each a stretch of its text, split as CoNLL files split them."""

@@ -5,11 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnn_torch.text.encoded import Array, Encoded, in_batches, padded
-from rnn_torch.training.recipes import Recipe
+from manual.words import Array
+from rnn_torch.models.recipes import Settings
+from rnn_torch.text.encoded import Encoded, gathered, in_batches, padded
+from rnn_torch.text.scales import occurrences
 
 POOL = 50  # batches' worth of texts that are sorted by length together
+FEW_BATCHES = 10  # with fewer, sorting would put the same texts together in every epoch
 ROOM = 1 << 15  # positions that a batch may fill, however many of them are padding
+DRAWS = 1 << 16  # places at which a batch's stretch of the epoch's random numbers may start
+SHUFFLING, HIDING = 1, 2  # each has its own stream of random numbers
 
 
 class Batch(NamedTuple):
@@ -18,70 +23,85 @@ class Batch(NamedTuple):
     labels: Any  # (B,), or (B, T) for a tagger
     scale: Any  # (B, T, K)
     targets: int  # texts or tagged words, over all processes
+    share: float  # of the targets that this process has
 
 
-def hiding(recipe: Recipe, texts: Encoded, pretrained: Array | None) -> Array | None:
+def dropout_rates(settings: Settings, texts: Encoded, pretrained: Array | None) -> Array | None:
     """Each feature's chance of being treated as unknown at one of its uses, or None for never."""
-    if not (recipe.dropout or recipe.hide_rare):
+    if not (settings.dropout or settings.recipe.hide_rare):
         return None
-    kept = np.full(len(texts.feature_scale), 1 - recipe.dropout, np.float32)
-    if recipe.hide_rare:  # new text has unknown words, but those with vectors will be known
-        uses = np.bincount(texts.ids.ravel(), minlength=len(kept))
-        kept *= np.where(pretrained is not None and pretrained.any(axis=1), 1, uses / (uses + 1))
+    kept = np.full(len(texts.feature_scale), 1 - settings.dropout, np.float32)
+    if settings.recipe.hide_rare:  # new text has unknown words, but those with vectors are known
+        uses = occurrences(texts)
+        has_vector = pretrained is not None and pretrained.any(axis=1)
+        kept *= np.where(has_vector, 1, uses / (uses + 1))
     return 1 - kept
+
+
+class Source(NamedTuple):
+    """What batches are cut from."""
+
+    texts: Encoded
+    labels: Array  # of each text or, if `per_word`, beside each row of the ids
+    per_word: bool
+    dropout_rates: Array | None
 
 
 class Batcher:
     """`place` puts an array where batches are cut: as it is on the CPU, or once onto a GPU."""
 
     def __init__(
-        self,
-        texts: Encoded,
-        labels: Array,
-        recipe: Recipe,
-        seed: int,
-        hidden: Array | None,
-        place: Callable[[Array], Any],
+        self, source: Source, settings: Settings, seed: int, place: Callable[[Array], Any]
     ) -> None:
-        self.recipe, self.seed, self.place = recipe, seed, place
-        self.lengths, self.starts = texts.lengths, texts.starts
-        self.texts, self.labels = Encoded(*map(place, texts)), place(labels)
-        self.steps = place(np.arange(texts.lengths.max()))
-        self.per_word = recipe.model == "window"
-        self.usual_targets = recipe.batch_size * len(labels) / len(texts.lengths)
-        self.hidden = None if hidden is None else place(hidden)
+        self.lengths, self.per_word = source.texts.lengths, source.per_word
+        self.size = settings.batch_size
+        self.sorts = not settings.recipe.textbook and len(self.lengths) >= FEW_BATCHES * self.size
+        self.seed, self.place = seed, place
+        self.texts, self.labels = Encoded(*map(place, source.texts)), place(source.labels)
+        self.steps = place(np.arange(self.lengths.max(initial=1)))
+        self.dropout_rates = None if source.dropout_rates is None else place(source.dropout_rates)
+        self.usual_targets = self.size * (self.lengths.mean() if self.per_word else 1)
 
     def plan(self, epoch: int) -> list[Array]:
         """Each batch's rows. It depends on the seed and the epoch alone, so a run can resume."""
-        rng, size = np.random.default_rng([self.seed, 1, epoch]), self.recipe.batch_size
+        rng = np.random.default_rng([self.seed, SHUFFLING, epoch])
         rows, batches = rng.permutation(len(self.lengths)), []
-        span = size if self.recipe.textbook or len(rows) < 10 * size else size * POOL
+        span = self.size * POOL if self.sorts else self.size
         for start in range(0, len(rows), span):
             pool = rows[start : start + span]
             pool = pool[self.lengths[pool].argsort(kind="stable")]
-            batches += in_batches(pool, self.lengths, size, ROOM)
+            batches += in_batches(pool, self.lengths, self.size, ROOM)
         return [batches[i] for i in rng.permutation(len(batches))]
+
+    def _targets(self, rows: Array) -> int:
+        return int(self.lengths[rows].sum()) if self.per_word else len(rows)
 
     def batches(self, epoch: int, plan: list[Array], share: slice) -> Iterator[Batch]:
         """This process's `share` of each batch."""
-        rows, rng = np.concatenate(plan), np.random.default_rng([self.seed, 2, epoch])
-        starts, order = self.place(self.starts[rows]), self.place(rows)
-        longest = self.lengths[[batch[-1] for batch in plan]].tolist()
-        K, slack = self.texts.ids.shape[1], 1 << 16
-        if self.hidden is not None:  # each batch takes a random stretch of one long draw
-            most = K * max(len(batch) * T for batch, T in zip(plan, longest, strict=True))
-            draws = self.place(rng.random(most + slack, np.float32))
+        rng = np.random.default_rng([self.seed, HIDING, epoch])
+        order, K = self.place(np.concatenate(plan)), self.texts.ids.shape[1]
+        # Even empty texts get a step of padding, so that autograd reaches every weight.
+        longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1).tolist()
+        if self.dropout_rates is not None:  # drawn once, so that a GPU needs one copy an epoch
+            most = K * max(len(rows) * T for rows, T in zip(plan, longest, strict=True))
+            draws = self.place(rng.random(most + DRAWS, np.float32))
 
-        end = 0
-        for batch, T in zip(plan, longest, strict=True):
-            whole, end = slice(end, end + len(batch)), end + len(batch)
-            mine, firsts, steps = order[whole][share], starts[whole][share], self.steps[:T]
-            tokens, lengths, scale = self.texts.batch(mine, firsts, steps)
-            if self.hidden is not None:
-                stretch = draws[int(rng.integers(slack)) :][: len(batch) * T * K]
-                scale *= stretch.reshape(len(batch), T, K)[share] >= self.hidden.take(tokens)
+        start = 0
+        for rows, T in zip(plan, longest, strict=True):
+            targets = self._targets(rows)
+            weight = self._targets(rows[share]) / max(targets, 1)
+            mine = share if len(rows[share]) else slice(1)  # every process must join in the sum
+            placed, steps = order[start : start + len(rows)][mine], self.steps[:T]
+            start += len(rows)
+
+            tokens, lengths, scale = self.texts.batch(placed, steps)
+            if self.dropout_rates is not None:
+                stretch = draws[int(rng.integers(DRAWS)) :][: len(rows) * T * K]
+                scale *= stretch.reshape(len(rows), T, K)[mine] >= gathered(
+                    self.dropout_rates, tokens
+                )
             if self.per_word:
-                labels, targets = padded(self.labels, firsts, steps), int(self.lengths[batch].sum())
+                labels = padded(self.labels, self.texts.starts[placed], steps)
             else:
-                labels, targets = self.labels[mine], len(batch)
-            yield Batch(tokens, lengths, labels, scale, targets)
+                labels = self.labels[placed]
+            yield Batch(tokens, lengths, labels, scale, targets, weight)

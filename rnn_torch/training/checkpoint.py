@@ -1,79 +1,140 @@
-"""The two files beside --out while a run lasts: its best model, and what resuming needs."""
+"""The files beside --out while a run lasts: its best model, what resuming needs, and a lock."""
 
+import contextlib
 import dataclasses
 import hashlib
 import itertools
 import json
 import os
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from manual.words import Weights
-from rnn_torch import files
+import filelock
+
+from rnn_torch import files, model_file
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading, flag
-from rnn_torch.prediction import model_file
-from rnn_torch.training.job import Job
+from rnn_torch.training.problem import Problem
+from rnn_torch.training.trial import Saved, Trial
 
+KEY = "rnn_torch_resume"
+BYTES_A_SECOND = 50e6  # of training that checkpoints may write: about a tenth of what a disk takes
 # These do not change what is learned, or change it only through the data's digest.
 _FREE = {"valid", "test", "out", "report", "resume", "json", "quiet", "device", "vectors"}
 _FREE |= {"vocabulary", "model", *(field.name for field in dataclasses.fields(Reading))}
 
 
-def side_files(out: str) -> tuple[Path, Path]:
-    path = Path(out)
-    return path.with_name(f"{path.stem}.best{path.suffix}"), path.with_name(f"{path.name}.resume")
+class SideFiles(NamedTuple):
+    best: Path
+    resume: Path
+    lock: Path
+
+    @classmethod
+    def of(cls, out: str | Path) -> "SideFiles":
+        path = Path(out)
+        best = path.with_name(f"{path.stem}.best{path.suffix}")
+        target = path.resolve()  # two names for one file must meet at one lock
+        return cls(
+            best, path.with_name(f"{path.name}.resume"), target.with_name(f".{target.name}.lock")
+        )
 
 
-def _identity(job: Job) -> dict[str, Any]:
-    digest = hashlib.sha256(job.vectors.values.tobytes() if job.vectors else b"")
-    columns = [job.known, job.vectors.words if job.vectors else []]
-    for column in columns + [
-        c for part in (job.train, job.valid) for c in (part.texts, part.labels)
-    ]:
+@contextlib.contextmanager
+def claimed(out: str, resume: bool) -> Iterator[None]:
+    """Holds --out for this run. The system lets go of the lock however the process ends."""
+    side = SideFiles.of(out)
+    lock = filelock.FileLock(side.lock, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another run is training {out} right now; give another --out") from None
+    try:
+        if resume and not side.resume.exists() and os.path.exists(out):
+            raise InputError(
+                f"there is no interrupted run to resume, and {out} is a finished model. To train "
+                "a new one in its place, leave out --resume."
+            )
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # Windows cannot remove it until it is released
+            side.lock.unlink()
+        lock.release()
+
+
+def _identity(problem: Problem) -> dict[str, Any]:
+    digest = hashlib.sha256(problem.vectors.values.data if problem.vectors else b"")
+    columns = [problem.vocabulary or [], problem.vectors.words if problem.vectors else []]
+    for part in filter(None, (problem.train, problem.valid)):
+        columns += [part.texts, part.labels]
+    for column in columns:
         for value in column:
             digest.update(f"{value}\0".encode("utf-8", "surrogatepass"))
         digest.update(b"\1")
-    names = [field.name for field in dataclasses.fields(job.options) if field.name not in _FREE]
-    settings = {flag(name): getattr(job.options, name) for name in names}
-    return settings | {"--model": job.blank.kind, "data": digest.hexdigest()}
+    names = [field.name for field in dataclasses.fields(problem.options) if field.name not in _FREE]
+    settings = {flag(name): getattr(problem.options, name) for name in names}
+    return settings | {"--model": problem.architecture.name, "data": digest.hexdigest()}
 
 
 class Checkpoint:
-    def __init__(self, job: Job, out: str) -> None:
-        self.job, self.identity, self.out = job, _identity(job), Path(out)
-        self.best, self.path = side_files(out)
+    def __init__(self, problem: Problem, out: str) -> None:
+        self.identity, self.out, self.files = _identity(problem), Path(out), SideFiles.of(out)
+        self.columns = problem.train.columns
+        self.last_written = time.monotonic()
 
-    def set_aside(self) -> None:
-        """A fresh run must not write over an interrupted one, so that one gets another name."""
-        if not self.best.exists():
+    def set_aside(self) -> Path | None:
+        """A fresh run must not write over an interrupted one, so that one gets another --out."""
+        if not self.files.best.exists():
+            return None
+        for n in itertools.count(1):
+            out = self.out.with_stem(f"{self.out.stem}-{n}")
+            if not any(map(os.path.exists, [out, *SideFiles.of(out)])):
+                break
+        moved = SideFiles.of(out)
+        self.files.best.rename(moved.best)
+        if self.files.resume.exists():
+            self.files.resume.rename(moved.resume)
+        return out
+
+    def write_if_due(self, trials: Sequence[Trial], leader: Trial) -> None:
+        """The first epoch always leaves both files, if only with a note to start again."""
+        arrays: dict[str, Any] = {}
+        progress = []
+        for number, trial in enumerate(trials):
+            history, best_epoch, own = trial.saved()
+            arrays |= {f"{number}:{name}": value for name, value in own.items()}
+            progress.append([history, best_epoch])
+        size = sum(array.nbytes for array in arrays.values())
+        is_due = time.monotonic() - self.last_written >= size / BYTES_A_SECOND
+        if self.files.resume.exists() and (trials[-1].finished or not is_due):
             return
-        outs = (str(self.out.with_stem(f"{self.out.stem}-{n}")) for n in itertools.count(1))
-        out = next(
-            out for out in outs if not any(map(os.path.exists, [Path(out), *side_files(out)]))
-        )
-        for old, new in zip((self.best, self.path), side_files(out), strict=True):
-            if old.exists():
-                old.rename(new)
-        self.job.say(f"Starting afresh. To finish the interrupted run: --out {out} --resume")
+        if not is_due:
+            arrays, progress = {}, []
+        model = leader.model()
+        model.columns = self.columns
+        model.save(self.files.best)
+        model_file.write(self.files.resume, arrays, KEY, [self.identity, progress])
+        self.last_written = time.monotonic()
 
-    def write(self, progress: dict[str, Any], state: Weights) -> None:
-        model_file.write(self.path, state, "rnn_torch_resume", [self.identity, progress])
-
-    def read(self) -> tuple[dict[str, Any], Weights]:
-        state, (identity, progress) = model_file.read(self.path, "rnn_torch_resume", "checkpoint")
+    def read(self) -> list[Saved]:
+        arrays, (identity, progress) = model_file.read(self.files.resume, KEY, "checkpoint")
+        if identity.keys() != self.identity.keys():
+            raise InputError(f"cannot resume: {self.files.resume} is from another release")
         for name, value in json.loads(json.dumps(self.identity)).items():
-            if identity.get(name) != value:
+            if identity[name] != value:
                 was = (
-                    "other data"
-                    if name == "data"
-                    else f"other settings ({name} {identity.get(name)})"
+                    "other data" if name == "data" else f"other settings ({name} {identity[name]})"
                 )
-                raise InputError(f"cannot resume: the run in {self.path} had {was}")
-        return progress, state
+                raise InputError(f"cannot resume: the run in {self.files.resume} had {was}")
+        saved = [Saved(history, best_epoch, {}) for history, best_epoch in progress]
+        for key, value in arrays.items():
+            number, _, name = key.partition(":")
+            saved[int(number)].arrays[name] = value
+        return saved
 
     def remove(self) -> None:
-        self.path.unlink(missing_ok=True)
-        self.best.unlink(missing_ok=True)
-        for path in self.path, self.best, self.out:
+        for path in self.files.resume, self.files.best:
+            path.unlink(missing_ok=True)
             files.remove_leftovers(path)
+        files.remove_leftovers(self.out)

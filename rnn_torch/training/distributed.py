@@ -10,6 +10,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from rnn_torch.errors import InputError
+from rnn_torch.fused.internals import rows_and_values
 from rnn_torch.training.processes import Processes, T
 from rnn_torch.training.torch_backend import pick_device
 
@@ -28,7 +29,7 @@ class Group(Processes):
         dense = [tensor for tensor in tensors if not tensor.is_sparse]
         table = next((tensor.coalesce() for tensor in tensors if tensor.is_sparse), None)
         counts = dense[0].new_zeros(self.size)  # how many rows each process will send
-        counts[self.rank] = 0 if table is None else table._nnz()
+        counts[self.rank] = 0 if table is None else len(table.values())
         buffer = torch.cat([*(tensor.reshape(-1) for tensor in dense), counts])
         dist.all_reduce(buffer)
         *sums, counts = buffer.split([*(tensor.numel() for tensor in dense), self.size])
@@ -40,8 +41,9 @@ class Group(Processes):
     def _gathered(self, table: Tensor, counts: list[int]) -> Tensor:
         """Everyone's rows, in the order of the ranks, so that all add them up alike."""
         mine = table.values().new_zeros(max(counts) + 1, 1 + table.shape[1])
-        mine[: table._nnz(), 0] = table.indices()[0].int().view(torch.float32)  # the id's bits
-        mine[: table._nnz(), 1:] = table.values()
+        touched, values = rows_and_values(table)
+        mine[: len(touched), 0] = touched.int().view(torch.float32)  # the id's bits
+        mine[: len(touched), 1:] = values
         parts = [torch.empty_like(mine) for _ in counts]
         dist.all_gather(parts, mine)
         rows = torch.cat([part[:count] for part, count in zip(parts, counts, strict=True)])

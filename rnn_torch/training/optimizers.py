@@ -7,8 +7,12 @@ from torch import Tensor
 
 from manual.words import Weights
 from rnn_torch.fused import host
+from rnn_torch.fused.internals import rows_and_values
 from rnn_torch.kernels import rows
-from rnn_torch.training.initial import Start, table_name
+from rnn_torch.options import Options
+from rnn_torch.training.array_backend import Rules
+
+MAX_RATE = 1e30  # torch refuses a factor that float32 cannot hold
 
 
 class SGD:
@@ -17,12 +21,12 @@ class SGD:
     def __init__(self, weights: dict[str, Tensor], rates: Weights, clip: dict[str, float]) -> None:
         self.weights, self.clip = weights, clip
         self.rates = {
-            name: torch.from_numpy(r).to(weights[name].device) for name, r in rates.items()
+            name: torch.from_numpy(rate).to(weights[name].device) for name, rate in rates.items()
         }
 
     def step(self, grads: dict[str, Tensor], lr: float) -> None:
         """θ -= lr * dθ (13)"""
-        lr = min(lr, 3e38)  # torch refuses a factor that float32 cannot hold
+        lr = min(lr, torch.finfo(torch.float32).max)
         for name, grad in grads.items():
             weight, rate = self.weights[name], self.rates[name]
             if name in self.clip:
@@ -30,7 +34,7 @@ class SGD:
             if not grad.is_sparse:
                 weight.addcmul_(grad, rate, value=-lr)
                 continue
-            touched, values = grad._indices()[0], grad._values()
+            touched, values = rows_and_values(grad)
             if grad.is_cpu and grad.is_coalesced():
                 arrays = weight.numpy(), touched.numpy(), values.numpy(), (lr * rate).numpy()
                 rows.update(*arrays, host.team())
@@ -47,35 +51,42 @@ class SGD:
 class Adaptive:
     """torch's Adagrad or Adam, with one optimiser a parameter. The word table's Adam is sparse."""
 
-    def __init__(self, kind: str, learned: dict[str, Tensor], start: Start, sparse: bool) -> None:
-        self.learned, self.sizes = learned, start.sizes
-        table = table_name(start.weights) if sparse else None
-        # What has no rate under SGD stays as it is here too.
-        self.free = {k: torch.tensor(r > 0).to(learned[k].device) for k, r in start.rates.items()}
-        self.rules: dict[str, Any] = {}
+    def __init__(
+        self, learned: dict[str, Tensor], rules: Rules, options: Options, sparse: bool
+    ) -> None:
+        self.learned, self.multiples, self.l2 = learned, rules.adaptive_rates, options.l2
+        self.free: dict[str, Tensor] = {}  # what has no rate under SGD stays as it is here too
+        self.optimizers: dict[str, Any] = {}
         for name, parameter in learned.items():
-            adam = torch.optim.SparseAdam if name == table else torch.optim.Adam
-            self.rules[name] = (adam if kind == "adam" else torch.optim.Adagrad)([parameter])
+            self.free[name] = torch.tensor(rules.rates[name] > 0).to(parameter.device)
+            adam = torch.optim.SparseAdam if sparse and name == rules.table else torch.optim.Adam
+            kind = adam if options.optimizer == "adam" else torch.optim.Adagrad
+            self.optimizers[name] = kind([parameter])
 
     def step(self, grads: dict[str, Tensor], lr: float) -> None:
         with torch.sparse.check_sparse_tensor_invariants(False):
-            for name, rule in self.rules.items():
-                grad = self.learned[name].grad = grads[name]
-                (grad._values() if grad.is_sparse else grad).mul_(self.free[name])
-                rule.param_groups[0]["lr"] = min(lr * self.sizes[name], 1e30)
-                rule.step()
+            for name, optimizer in self.optimizers.items():
+                parameter, grad = self.learned[name], grads[name]
+                if self.l2 and parameter.ndim > 1:  # biases are left out
+                    grad = grad + self.l2 * parameter.detach()
+                values = rows_and_values(grad)[1] if grad.is_sparse else grad
+                values.mul_(self.free[name])
+                parameter.grad = grad
+                optimizer.param_groups[0]["lr"] = min(lr * self.multiples[name], MAX_RATE)
+                optimizer.step()
 
     def state(self) -> Weights:
         return {
             f"{name}.{key}": torch.as_tensor(value).numpy(force=True)
-            for name, rule in self.rules.items()
-            for key, value in rule.state[self.learned[name]].items()
+            for name, optimizer in self.optimizers.items()
+            for key, value in optimizer.state[self.learned[name]].items()
         }
 
     def restore(self, state: Weights) -> None:
-        for name, rule in self.rules.items():
-            mine = {key.split(".")[1]: v for key, v in state.items() if key.startswith(f"{name}.")}
-            values = {
-                k: v.item() if v.dtype.kind == "i" else torch.tensor(v) for k, v in mine.items()
-            }
-            rule.load_state_dict(rule.state_dict() | {"state": {0: values}})
+        for name, optimizer in self.optimizers.items():
+            values = {}
+            for key, value in state.items():
+                owner, _, field = key.rpartition(".")
+                if owner == name:  # SparseAdam counts its steps in a plain integer
+                    values[field] = value.item() if value.dtype.kind == "i" else torch.tensor(value)
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": {0: values}})

@@ -1,157 +1,150 @@
-"""A whole run: try the recipes, keep the best epoch, and refit on small data."""
+"""A whole run around `fit`: files in and out, notes, checkpoints and torchrun."""
 
-import dataclasses
-import math
-import time
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from manual.words import Weights
-from rnn_torch.prediction.loading import load
-from rnn_torch.prediction.metrics import Scores
-from rnn_torch.prediction.model import Model
-from rnn_torch.prediction.tagger import Tagger
-from rnn_torch.training import recipes
-from rnn_torch.training.checkpoint import Checkpoint
-from rnn_torch.training.job import Job
-from rnn_torch.training.loop import Trainer
+from rnn_torch import files, terminal
+from rnn_torch.data.examples import Data
+from rnn_torch.data.reader import is_path
+from rnn_torch.errors import DivergedError, InputError
+from rnn_torch.options import Options
+from rnn_torch.tasks.scores import Scores
+from rnn_torch.training.checkpoint import Checkpoint, SideFiles, claimed
+from rnn_torch.training.fit import Fitted, Watcher, fit
+from rnn_torch.training.inputs import Inputs, check_model, read_inputs
+from rnn_torch.training.processes import Processes
+from rnn_torch.training.trial import Saved, Trial
+
+Report = Callable[[Fitted, Inputs], str]  # draws the page of --report
 
 
-@dataclasses.dataclass
-class Progress:
-    """All that a run has decided so far. A stage is a recipe's trial or, last, the refit."""
+class Reporter(Watcher):
+    """Talks on standard error, and keeps the checkpoint. Only the first process does either."""
 
-    stage: int = 0
-    epoch: int = 0  # finished in this stage
-    histories: list[list[dict[str, float]]] = dataclasses.field(default_factory=list)
-    best_stage: int = 0
-    best_epoch: int = 0
-    best_scores: Scores = dataclasses.field(default_factory=dict)
+    def __init__(self, options: Options, rank: int) -> None:
+        self.options, self.talks = options, rank == 0 and not options.quiet
+        self.checkpoint: Checkpoint | None = None
+        self.named_the_device = False
 
+    def say(self, message: str) -> None:
+        if self.talks:
+            terminal.note(message)
 
-class Run:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.recipes = recipes.candidates(job.blank.kind, job.size, job.options)
-        out = job.options.out
-        self.checkpoint = Checkpoint(job, out) if out and job.processes.rank == 0 else None
-        self.progress, self.best, self.saved = job.processes.from_first(self._earlier())
+    def progress(self, title: str) -> Any:
+        return terminal.progress_bar(title, shown=self.talks)
 
-    def _earlier(self) -> tuple[Progress, Model, Weights]:
-        job, checkpoint = self.job, self.checkpoint
-        if checkpoint and job.options.resume and checkpoint.path.exists():
-            progress, saved = checkpoint.read()
-            job.say(f"Resuming after epoch {progress['epoch']}.")
-            return (
-                Progress(**progress),
-                load(checkpoint.best, job.options.backend),
-                saved,
-            )
-        if checkpoint:
-            if job.options.resume:
-                job.say("No finished epoch to resume from; starting at the beginning.")
-            checkpoint.set_aside()
-        return Progress(), job.blank, {}
+    def trial_begins(self, trial: Trial) -> None:
+        if trial.backend == "torch" and not self.named_the_device:
+            self.named_the_device = True
+            if gpu := _gpu_name(self.options):
+                self.say(f"Training on {gpu}.")
 
-    def finish(self) -> Model:
-        job, progress = self.job, self.progress
-        while progress.stage < len(self.recipes):
-            scores = progress.best_scores
-            due = progress.stage == 0 or progress.epoch > 0
-            if due or recipes.worth_trying(job.size, scores["accuracy"], scores["majority"]):
-                self._trial(self.recipes[progress.stage])
-            progress.stage, progress.epoch, self.saved = progress.stage + 1, 0, {}
-        recipe = self.recipes[progress.best_stage]
-        job.say(f"Took recipe {recipe.name}, epoch {progress.best_epoch}.")
-        refit = job.validation == "held out" and job.size.small and not recipe.textbook
-        model = self._refit(recipe) if refit else dataclasses.replace(self.best)
-        model.summary = {
-            "examples": job.rows,
-            "labels": model.labels,
-            "model": model.kind,
-            "recipe": recipe.name,
-            "best_epoch": progress.best_epoch,
-            "refit": refit,
-            "history": progress.histories[progress.best_stage],
-            "validation": job.validation,
-            "valid": progress.best_scores,
-            "test": None,
-        }
-        return model
-
-    def _trial(self, recipe: recipes.Recipe) -> None:
-        job, progress = self.job, self.progress
-        trainer = Trainer(job, recipe, job.train, self.saved)
-        job.say(f"Recipe {recipe.name}, {len(trainer.features.scale) - 1:,} features:")
-        progress.histories += [[] for _ in range(progress.stage + 1 - len(progress.histories))]
-        for epoch in range(progress.epoch, recipe.epochs):
-            began = time.perf_counter()
-            loss, model = trainer.epoch(epoch), trainer.model()
-            if isinstance(model, Tagger):
-                model.tune(job.valid)
-            scores = job.processes.from_first(model.score(job.valid))
-            if not math.isfinite(scores["loss"]):
-                raise trainer.diverged(epoch, len(trainer.batcher.plan(epoch)))
-            valid = {f"valid_{name}": scores[name] for name in ("loss", "accuracy", "f1")}
-            progress.histories[-1].append({"epoch": epoch + 1, "loss": loss, **valid})
-            if self._is_best(scores):
-                model.weights = self._copied(model.weights)
-                self.best, progress.best_scores = model, scores
-                progress.best_stage, progress.best_epoch = progress.stage, epoch + 1
-                if self.checkpoint:
-                    model.save(self.checkpoint.best)
-            self._finished(trainer, epoch)
-            headline = "f1" if job.valid.tagged else "accuracy"
-            job.say(
-                f"  epoch {epoch + 1}/{recipe.epochs}  loss {loss:.4f}  valid loss "
-                f"{scores['loss']:.4f}  {headline} {scores[headline]:.1%}  "
-                f"{time.perf_counter() - began:.1f} s"
-            )
-
-    def _copied(self, weights: Weights) -> Weights:
-        """Into the earlier best's arrays if they fit: fresh memory is slow to get."""
-        if self.progress.best_stage != self.progress.stage or not self.best.weights:
-            return {name: value.copy() for name, value in weights.items()}
-        for name, value in weights.items():
-            self.best.weights[name][...] = value
-        return self.best.weights
-
-    def _is_best(self, scores: Scores) -> bool:
-        best = self.progress.best_scores
-        if not best:
-            return True
-        margin = self._luck() if self.progress.stage != self.progress.best_stage else 0
-        return self._cost(scores) <= self._cost(best) - margin
-
-    def _cost(self, scores: Scores, prefix: str = "") -> float:
-        """What validation minimises. A classifier's loss is less noisy than its accuracy."""
-        return float(
-            1 - scores[f"{prefix}f1"] if self.job.valid.tagged else scores[f"{prefix}loss"]
-        )
-
-    def _luck(self) -> float:
-        """A difference in cost that a validation set of this size could show by chance."""
-        best = self.progress.best_scores
-        if self.job.valid.tagged:
-            return 1 / math.sqrt(best["support"] + 1)
-        return 0.3 * math.sqrt(best["loss"] / best["n"])
-
-    def _refit_epochs(self) -> int:
-        """Up to the last epoch that validation cannot tell from the best."""
-        limit = self._cost(self.progress.best_scores) + self._luck()
-        history = self.progress.histories[self.progress.best_stage]
-        return int(max(e["epoch"] for e in history if self._cost(e, "valid_") <= limit))
-
-    def _refit(self, recipe: recipes.Recipe) -> Model:
-        """The same recipe, with the held-out rows put back."""
-        self.job.say(f"Refitting on all {len(self.job.everything):,}.")
-        trainer = Trainer(self.job, recipe, self.job.everything, self.saved)
-        for epoch in range(self.progress.epoch, self._refit_epochs()):
-            trainer.epoch(epoch)
-            self._finished(trainer, epoch)
-        changes: dict[str, Any] = {"weights": trainer.model().weights, "features": trainer.features}
-        return dataclasses.replace(self.best, **changes)
-
-    def _finished(self, trainer: Trainer, epoch: int) -> None:
-        self.progress.epoch = epoch + 1
+    def epoch_ends(self, trials: Sequence[Trial], leader: Trial) -> None:
         if self.checkpoint:
-            self.checkpoint.write(vars(self.progress), trainer.state())
+            self.checkpoint.write_if_due(trials, leader)
+
+    def earlier_run(self) -> list[Saved]:
+        if self.checkpoint is None:
+            return []
+        if self.options.resume and self.checkpoint.files.resume.exists():
+            saved = self.checkpoint.read()
+            self.say(f"Resuming after epoch {len(saved[-1].history) if saved else 0}.")
+            return saved
+        if self.options.resume:
+            self.say("No finished epoch to resume from; starting at the beginning.")
+        if moved := self.checkpoint.set_aside():
+            self.say(f"Starting afresh. To finish the interrupted run: --out {moved} --resume")
+        return []
+
+
+def run(data: Data | None, options: Options, report: Report) -> Any:
+    check_model(options)
+    if options.device not in ("auto", "cpu"):
+        _gpu_name(options)  # which refuses a device that is not there
+    with contextlib.ExitStack() as stack:
+        processes = stack.enter_context(_joined(options))
+        reporter, first = Reporter(options, processes.rank), processes.rank == 0
+        if first:
+            _check_outputs(data, options)
+        if first and options.out:
+            stack.enter_context(claimed(options.out, options.resume))
+        inputs = read_inputs(data, options, reporter.say)
+        if first and options.out:
+            reporter.checkpoint = Checkpoint(inputs.problem, options.out)
+        saved = processes.from_first(reporter.earlier_run())
+        try:
+            fitted = fit(inputs.problem, reporter, processes, saved)
+            if first:
+                _deliver(fitted, inputs, reporter, report)
+        except BaseException as error:
+            _say_what_is_kept(reporter.checkpoint, error)
+            raise
+    return fitted.model
+
+
+def _gpu_name(options: Options) -> str | None:
+    from rnn_torch.training.torch_backend import gpu_name
+
+    return gpu_name(options.device)
+
+
+@contextlib.contextmanager
+def _joined(options: Options) -> Iterator[Processes]:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+        yield Processes()
+    elif options.backend == "manual":
+        raise InputError("--backend manual runs in one process; start it without torchrun")
+    else:
+        from rnn_torch.training.distributed import group
+
+        with group(options.device) as processes:
+            yield processes
+
+
+def _check_outputs(data: Any, options: Options) -> None:
+    given = data, options.valid, options.test, options.vectors, options.vocabulary
+    used: list[Any] = [source for source in given if is_path(source) and os.path.exists(source)]
+    if options.out:
+        files.check_writable(options.out, "--out", used)
+        for path in SideFiles.of(options.out):
+            files.check_writable(path, "--out's side file", used)
+        used += [options.out, *SideFiles.of(options.out)]
+    if options.report:
+        files.check_writable(options.report, "--report", used)
+
+
+def _is_useless(scores: Scores) -> bool:
+    return scores["f1"] == 0 if "words" in scores else scores["accuracy"] <= scores["majority"]
+
+
+def _deliver(fitted: Fitted, inputs: Inputs, reporter: Reporter, report: Report) -> None:
+    model, options = fitted.model, reporter.options
+    model.summary["examples"] = inputs.rows
+    if inputs.test:
+        model.summary["test"] = model.score(inputs.test)
+    scores = model.summary["test"] or model.summary["valid"]
+    if scores and _is_useless(scores):
+        reporter.say(
+            f"This model is no better than always answering the majority class "
+            f"({scores['majority']:.1%}). More data, or other settings, may help."
+        )
+    if options.out:
+        model.save(options.out)
+        reporter.say(f"Saved {options.out}.")
+    if reporter.checkpoint:
+        reporter.checkpoint.remove()
+    if options.report:
+        files.write_text(options.report, report(fitted, inputs))
+        reporter.say(f"Wrote {options.report}.")
+    if options.json:
+        print(json.dumps(model.summary))
+
+
+def _say_what_is_kept(checkpoint: Checkpoint | None, error: BaseException) -> None:
+    if checkpoint and checkpoint.files.best.exists():
+        terminal.note(f"The run did not finish. Its best model is in {checkpoint.files.best}.")
+        if not isinstance(error, DivergedError):
+            terminal.note("The same command with --resume continues it.")

@@ -3,18 +3,15 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from manual.words import Weights
+from manual.words import Array, Weights
 from rnn_torch.errors import InputError
-from rnn_torch.modules.elman import ElmanClassifier
-from rnn_torch.modules.softmax import SoftmaxClassifier
-from rnn_torch.modules.window import WindowTagger
+from rnn_torch.models.network import Network
 from rnn_torch.modules.words import Words
 from rnn_torch.options import Options
-from rnn_torch.text.encoded import Array
+from rnn_torch.training.array_backend import Rules
 from rnn_torch.training.batches import Batch
-from rnn_torch.training.initial import Start
 from rnn_torch.training.optimizers import SGD, Adaptive
 from rnn_torch.training.processes import Processes
 
@@ -27,43 +24,33 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def module(model: str, weights: Weights, activation: str, **how: Any) -> nn.Module:
-    """The model's nn.Module, with parameters on the arrays' own memory."""
-    shape = {name: value.shape for name, value in weights.items()}
-    net: nn.Module
-    with torch.device("meta"):  # so no memory is spent, and no random number drawn
-        if model == "softmax":
-            net = SoftmaxClassifier(*shape["W"], **how)
-        elif model == "window":
-            (V, D), (H, C) = shape["embedding"], shape["U"]
-            net = WindowTagger(V, D, H, C, shape["W"][0] // D // 2, activation, **how)
-        else:
-            V, D = shape.get("embedding", (shape["W_xh"][0], None))
-            H, C = shape["W_hy"]
-            net = ElmanClassifier(V, H, C, D, **how)
-    net.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()}, assign=True)
-    return net
+def gpu_name(name: str) -> str | None:
+    """None for the CPU. It also refuses a device that is not there."""
+    kind = pick_device(name).type
+    if kind == "cuda":
+        return torch.cuda.get_device_name()
+    return None if kind == "cpu" else kind
 
 
 class TorchBackend:
-    def __init__(
-        self, model: str, start: Start, clip: dict[str, float], options: Options, group: Processes
-    ) -> None:
+    def __init__(self, network: Network, rules: Rules, options: Options, group: Processes) -> None:
         self.device, self.group = pick_device(options.device), group
+        adaptive = options.optimizer != "sgd"
+        # Under an adaptive rule, L2 is a part of every row's gradient.
+        sparse = self.device.type != "mps" and not (adaptive and options.l2)
         impl = "autograd" if options.textbook else options.impl
-        sparse = self.device.type != "mps"
-        net = module(model, start.weights, options.activation, impl=impl, sparse=sparse)
-        self.net: Any = net.to(self.device)
+        self.net = network.module(impl=impl, sparse=sparse).to(self.device)
+
         named = dict(self.net.named_parameters())
         self.arrays = {name: value.detach() for name, value in named.items()}
-        self.learned: dict[str, Tensor] = {name: named[name] for name in start.rates}
+        self.learned: dict[str, Tensor] = {name: named[name] for name in rules.rates}
         for name, value in named.items():
             value.requires_grad_(name in self.learned)
         self.optimizer: SGD | Adaptive
-        if options.optimizer == "sgd":
-            self.optimizer = SGD(self.arrays, start.rates, clip)
+        if adaptive:
+            self.optimizer = Adaptive(self.learned, rules, options, sparse)
         else:
-            self.optimizer = Adaptive(options.optimizer, self.learned, start, sparse)
+            self.optimizer = SGD(self.arrays, rules.rates, rules.clip)
 
     def place(self, array: Array) -> Any:
         return array if self.device.type == "cpu" else torch.from_numpy(array).to(self.device)
@@ -71,10 +58,10 @@ class TorchBackend:
     def step(self, batch: Batch, lr: float) -> Tensor:
         """The loss stays on the device: reading it would make the host wait at every step."""
         tokens, lengths, labels, scale = map(torch.as_tensor, batch[:4])
-        targets = len(lengths) if labels.ndim == 1 else lengths.sum()
         with torch.enable_grad():
-            mean = self.net.loss(Words(tokens, lengths, scale), lengths, labels)
-            loss = mean.nan_to_num() * 0 if not len(lengths) else mean * targets / batch.targets
+            loss = self.net.loss(Words(tokens, lengths, scale), lengths, labels)
+            if self.group.size > 1:
+                loss = loss * batch.share
         grads = torch.autograd.grad(loss, list(self.learned.values()))
         loss, *totals = self.group.summed([loss.detach(), *grads])
         self.optimizer.step(dict(zip(self.learned, totals, strict=True)), lr)

@@ -15,9 +15,9 @@ def _mean(folder: Path, name: str, figure: str, **options: Any) -> str:
     names = WNUT if name == "wnut17" else ("train", "valid", "test")
     train, test = (data_file(folder, name, part) for part in names[::2])
     valid = next((folder / name).glob(f"{names[1]}.*"), None)
-    models = (
+    models: list[Any] = [
         rnn_torch.train(train, valid, test=test, seed=s, quiet=True, **options) for s in range(3)
-    )
+    ]
     return f"{100 * statistics.mean(model.summary['test'][figure] for model in models):.2f}"
 
 
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     glove = data_file(folder, "glove", "glove")
     header("test accuracy, %", "elman", "W_hh frozen", "softmax")
     variants: list[dict[str, Any]] = [{}, {"freeze_recurrence": True}, {"model": "softmax"}]
-    for name in "imdb", "sst2", "sst5", "nsmc", "order":
+    for name in "imdb", "sst2", "sst5", "trec", "banking", "emotion", "nsmc", "order":
         row(name, *(_mean(folder, name, "accuracy", **options) for options in variants))
     for frozen in False, True:
         score = _mean(folder, "sst2", "accuracy", vectors=glove, freeze_vectors=frozen)

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 Table = tuple[list[str], list[str]]
+FEW_ROWS = 2000  # below this, tf-idf does better if it keeps the n-grams that it saw once
 _TOKEN = re.compile(r"[\w']+|[^\w\s]")
 
 
@@ -24,12 +25,17 @@ def read(path: str) -> Table:
     return list(labels), list(texts)
 
 
+def accuracy(true: list[str], found: list[str]) -> float:
+    return sum(a == b for a, b in zip(true, found, strict=True)) / len(true)
+
+
 def tfidf(train: Table, texts: list[str]) -> tuple[list[str], float]:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
-    features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    least = 1 if len(train[0]) < FEW_ROWS else 2
+    features = TfidfVectorizer(ngram_range=(1, 2), min_df=least, sublinear_tf=True)
     pipeline = make_pipeline(features, LogisticRegression(C=10, max_iter=1000))
     pipeline.fit(train[1], train[0])
     began = time.perf_counter()
@@ -65,5 +71,4 @@ def fasttext(train: Table, texts: list[str]) -> tuple[list[str], float]:
 if __name__ == "__main__":
     true, texts = read(sys.argv[3])
     found, seconds = {"tfidf": tfidf, "fasttext": fasttext}[sys.argv[1]](read(sys.argv[2]), texts)
-    accuracy = sum(a == b for a, b in zip(true, found, strict=True)) / len(true)
-    print(json.dumps({"test": {"accuracy": accuracy}, "predict_seconds": seconds}))
+    print(json.dumps({"test": {"accuracy": accuracy(true, found)}, "predict_seconds": seconds}))

@@ -1,6 +1,8 @@
-"""Whole processes on IMDB, from the raw files to the test score, and then predicting."""
+"""Whole processes from the raw files to the test score, on small data and IMDB, and predicting."""
 
 import argparse
+import os
+import random
 import sys
 import tempfile
 from pathlib import Path
@@ -9,8 +11,41 @@ import rnn_torch
 from benchmarks import peers
 from benchmarks.timing import RNN_TORCH, data_file, header, installed, process, race, row, training
 
+SENTENCE = "It is a quiet triumph, with a cast that never once strikes a false note."
+
 
 def run(arguments: argparse.Namespace) -> None:
+    _small(arguments)
+    _imdb(arguments)
+
+
+def _small(arguments: argparse.Namespace) -> None:
+    sets = {
+        name: [data_file(arguments.data, name, part) for part in ("train", "test")]
+        for name in ("sst2", "trec", "banking", "emotion")
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        sample, model = Path(folder, "sample.tsv"), Path(folder, "model")
+        header_line, *lines = sets["sst2"][0].read_text("utf-8").splitlines(keepends=True)
+        sample.write_text("".join([header_line, *random.Random(0).sample(lines, 300)]), "utf-8")
+        sets["300 rows of sst2"] = [sample, sets["sst2"][1]]
+        header("whole process", "seconds", "tf-idf's", "×", "test accuracy", "tf-idf's")
+        for name, (train, test) in sets.items():
+            ours = training(train, "--test", test, "--out", model, repeats=4)
+            theirs = process(sys.executable, peers.__file__, "tfidf", train, test, repeats=3)
+            times = ours.seconds, theirs.seconds, theirs.seconds / ours.seconds
+            scores = (f"{done.printed['test']['accuracy']:.1%}" for done in (ours, theirs))
+            row(name, *(f"{value:.1f}" for value in times), *scores)
+
+        header("with no kernel compiled", "seconds")
+        commands = {"train": [sample, "--quiet"], "predict": [model, SENTENCE]}
+        for command, given in commands.items():
+            empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, command))}
+            done = process(*RNN_TORCH, command, *given, "--json", env=empty_cache)
+            row(f"rnn-torch {command}", f"{done.seconds:.1f}")
+
+
+def _imdb(arguments: argparse.Namespace) -> None:
     train, test = (data_file(arguments.data, "imdb", part) for part in ("train", "test"))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "imdb.safetensors")
@@ -29,16 +64,15 @@ def run(arguments: argparse.Namespace) -> None:
             row(name, f"{seconds:.1f}", f"{gigabytes:.2f}", f"{printed['test']['accuracy']:.2%}")
 
         model, texts = rnn_torch.load(path), peers.read(str(test))[1]
-        sentence = "It is a quiet triumph, with a cast that never once strikes a false note."
         times = race(
-            {"all": [lambda: model.predict(texts)], "one": [lambda: model.predict(sentence)]}
+            {"all": [lambda: model.predict(texts)], "one": [lambda: model.predict(SENTENCE)]}
         )
         header("predicting", "")
         row(f"{len(texts):,} raw reviews", f"{times['all']:.2f} s")
         if "fasttext" in runs:
             row("the same by fastText", f"{runs['fasttext'].printed['predict_seconds']:.2f} s")
         row("one sentence", f"{times['one'] * 1e3:.3f} ms")
-        cold = process(*RNN_TORCH, "predict", path, sentence, "--json", repeats=5)
+        cold = process(*RNN_TORCH, "predict", path, SENTENCE, "--json", repeats=5)
         row("rnn-torch predict, cold", f"{cold.seconds:.2f} s")
         row(
             "python -c 'import torch'",

@@ -16,8 +16,8 @@ from rnn_torch.data.examples import Request
 from rnn_torch.data.reader import read
 from rnn_torch.options import Reading
 from rnn_torch.teaching.measure import assert_close
+from rnn_torch.text import corpus
 from rnn_torch.text.features import WORDS
-from rnn_torch.text.fitting import fit_text_features
 from rnn_torch.training.optimizers import SGD
 
 VOCABULARY, BATCH, BATCHES, LR = 50_000, 32, 16, 0.01
@@ -53,7 +53,9 @@ def _batches(arguments: argparse.Namespace) -> list[Batch]:
     rng = np.random.default_rng(0)
     if arguments.data:
         texts = read(data_file(arguments.data, "imdb", "train"), Request(Reading())).texts
-        fitted = fit_text_features(texts, np.empty(0), "unicode", WORDS, False, VOCABULARY - 1)[1]
+        fitted = corpus.of_texts(
+            texts, "unicode", WORDS, False, corpus.Wanted(VOCABULARY - 1)
+        ).texts
         ids, lengths = fitted.ids[:, 0], fitted.lengths
     else:
         print("No --data: lengths are drawn log-normal with IMDB's mean, and words by Zipf's law.")

@@ -14,11 +14,11 @@ from benchmarks.step import torch_epoch, trainer_epoch
 from benchmarks.timing import Work, by_threads, data_file, header, installed, race, row
 from rnn_torch.data.examples import Examples, Request
 from rnn_torch.data.reader import read
+from rnn_torch.models.network import as_module
+from rnn_torch.models.registry import WINDOW
 from rnn_torch.options import Reading
-from rnn_torch.prediction.metrics import entity_scores
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text.word_features import feature_lines
-from rnn_torch.training.torch_backend import module
 
 
 class Plain(nn.Module):
@@ -51,10 +51,15 @@ def _training(model: Any, train: Examples, size: int, ours_by: Any) -> dict[str,
         part = train.take(order[start : start + size])
         tokens, lengths, scale = map(torch.from_numpy, model.encode(part.texts))
         tags = torch.full(tokens.shape[:2], -100)
-        tags[torch.arange(tags.shape[1]) < lengths[:, None]] = torch.from_numpy(model.targets(part))
+        tags[torch.arange(tags.shape[1]) < lengths[:, None]] = torch.from_numpy(
+            model.task.truth(part).targets
+        )
         batches.append((tokens, lengths, scale, tags))
     weights = {name: value.copy() for name, value in model.weights.items()}
-    nets = {"ours": module("window", weights, "relu", sparse=True), "peer": Plain(weights)}
+    nets = {
+        "ours": as_module(WINDOW, weights, activation="relu", sparse=True),
+        "peer": Plain(weights),
+    }
     ours, peer = ({"loss": _loss(net, *batches[-1]).item()} for net in nets.values())
     assert_close(ours, peer, 1e-4)
     epochs = {"ours": ours_by, "peer": torch_epoch}
@@ -89,7 +94,7 @@ def run(arguments: argparse.Namespace) -> None:
         read(data_file(arguments.data, "wikigold", p), Request(Reading()))
         for p in ("train", "test")
     )
-    model = rnn_torch.train(train, quiet=True)
+    model: Any = rnn_torch.train(data_file(arguments.data, "wikigold", "train"), quiet=True)
     header("WikiGold", "k words/s", "the peer's", "×")
 
     def report(name: str, examples: Examples, times: dict[str, float]) -> None:
@@ -102,11 +107,13 @@ def run(arguments: argparse.Namespace) -> None:
             title = f"training on {size} sentences, {update}, against plain PyTorch"
             report(title, train, _training(model, train, size, epoch))
     if installed("pycrfsuite"):
+        from seqeval.metrics import f1_score
+
         with tempfile.TemporaryDirectory() as folder:
             taggers = {
                 "ours": lambda: model.tag(test.texts),
                 "peer": _crf(train, test, f"{folder}/crf"),
             }
-            f1 = [f"{entity_scores(test.labels, tag())['f1']:.1%}" for tag in taggers.values()]
+            f1 = [f"{f1_score(test.labels, tag()):.1%}" for tag in taggers.values()]
             times = race({name: [tag] for name, tag in taggers.items()})
         report(f"tagging, against CRFsuite (F1 {f1[0]} and {f1[1]})", test, times)

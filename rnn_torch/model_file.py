@@ -10,10 +10,10 @@ import safetensors.numpy
 
 from rnn_torch import files
 from rnn_torch.errors import InputError
+from rnn_torch.kernels.jit import Array
 from rnn_torch.text import tokenizer
-from rnn_torch.text.encoded import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "rnn_torch"  # of our header in the file's metadata
 
 
@@ -43,6 +43,8 @@ def save(
     path: files.PathLike, weights: dict[str, Array], features: Any, header: dict[str, Any]
 ) -> None:
     lines = tokenizer.from_codes(features.vocabulary.lines()).encode("utf-8", "surrogatepass")
-    tensors = {name: np.ascontiguousarray(w, np.float32) for name, w in weights.items()}
-    tensors |= {"vocabulary": np.frombuffer(lines, np.uint8), "feature_scale": features.scale}
+    tensors = weights | {
+        "vocabulary": np.frombuffer(lines, np.uint8),
+        "feature_scale": features.scale,
+    }
     write(path, tensors, KEY, {"format_version": FORMAT_VERSION} | header)

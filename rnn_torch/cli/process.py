@@ -1,0 +1,23 @@
+"""Settings for a process that is all ours. The library itself changes none of these."""
+
+import gc
+import os
+import signal
+import sys
+
+RARE_COLLECTIONS = 200_000  # new objects; importing torch and Numba makes many, and no garbage
+
+
+def prepare() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: say what was kept
+    gc.set_threshold(RARE_COLLECTIONS)
+    # A closed stream is None. Opened again in this order, each also gets back its own number, which
+    # would otherwise go to the next file that we write.
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def leave() -> None:
+    gc.freeze()  # or Python would spend half a second searching those objects on its way out

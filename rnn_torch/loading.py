@@ -1,0 +1,84 @@
+"""Opens a model file. It runs no code from it, and checks every shape before a kernel sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from manual.words import Weights
+from rnn_torch import files, model_file
+from rnn_torch.data.examples import Columns
+from rnn_torch.errors import InputError, require
+from rnn_torch.models import registry
+from rnn_torch.models.network import Network
+from rnn_torch.options import BACKENDS
+from rnn_torch.tasks.classification import Classification, Classifier
+from rnn_torch.tasks.tagging import Tagging
+from rnn_torch.tasks.task import Task
+from rnn_torch.text import tokenizer
+from rnn_torch.text.vocabulary import Vocabulary
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Tagging)}
+# The data decides between a Classifier and a Tagger. With Any for the second, as in typeshed, a
+# type checker knows the usual one, and `isinstance(model, Tagger)` gives it the other.
+TrainedModel = Classifier | Any
+
+
+def load(path: files.PathLike, backend: str = "torch") -> TrainedModel:
+    """The saved classifier or tagger. With backend="manual" the NumPy twin does the predicting."""
+    if backend not in BACKENDS:
+        raise InputError(f"--backend must be one of {', '.join(BACKENDS)}, not {backend!r}")
+    tensors, header = model_file.read(path, model_file.KEY, "model file")
+    version = header.get("format_version") if isinstance(header, dict) else None
+    if isinstance(version, int) and version > model_file.FORMAT_VERSION:
+        raise InputError(
+            f"{path} has the newer format version {version}, and this release reads up to "
+            f"{model_file.FORMAT_VERSION}; upgrade rnn-torch"
+        )
+    try:
+        require(version in (1, model_file.FORMAT_VERSION), "format version")
+        return _model(tensors, _from_version_1(header) if version == 1 else header, backend)
+    except KeyError as error:
+        raise InputError(f"{path} is an inconsistent model file: it lacks {error}") from None
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise InputError(f"{path} is an inconsistent model file: {error}") from None
+
+
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    task = Tagging if header["model"] == "window" else Classification
+    return header | {"task": task.name, "columns": None, "exact_labels": False, "entity": None}
+
+
+def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedModel:
+    labels = header["labels"]
+    require(isinstance(labels, list) and all(isinstance(x, str) for x in labels), "labels")
+    require(len(set(labels)) == len(labels) >= 2, "labels")
+    task = TASKS[header["task"]].from_header(header)
+    model = task.model(_network(tensors, header, task), backend)
+    if header["columns"] is not None:
+        text, label, unnamed = model.columns = Columns(*header["columns"])
+        require(isinstance(text, str) and isinstance(label, str), "columns")
+        require(unnamed == 0 or all(0 < int(i) <= unnamed for i in (text, label)), "columns")
+    return model
+
+
+def _network(tensors: Weights, header: dict[str, Any], task: Task) -> Network:
+    architecture = registry.find(str(header["model"]), task.name)
+    require(architecture, "model for the task")
+    assert architecture is not None
+    switches = {name: header[name] for name in architecture.switches}
+    for name, choices in architecture.switches.items():
+        require(switches[name] in choices, name)
+
+    lines = tensors.pop("vocabulary").tobytes().decode("utf-8", "surrogatepass")
+    require(lines[-1:] in "\n", "vocabulary")
+    vocabulary = Vocabulary(tokenizer.to_codes(lines))
+    for name, tensor in tensors.items():
+        require(tensor.dtype == np.float32, f"{name}: {tensor.dtype} for float32")
+        require(np.isfinite(tensor).all(), f"{name}: NaN or infinity")
+    scale = tensors.pop("feature_scale")
+    require(scale.shape == (vocabulary.size,) and scale[0] == 0, "feature_scale")
+
+    features = task.features.from_header(header, vocabulary, scale)
+    network = Network(architecture, features, tensors, switches)
+    require(architecture.sizes(network.checked_weights()).outputs == task.outputs, "labels")
+    return network

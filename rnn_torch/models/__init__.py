@@ -1,0 +1,1 @@
+"""What is known of each model, and the recipes that train them. torch is imported late."""

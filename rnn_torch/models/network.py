@@ -1,0 +1,94 @@
+"""A model's weights with their features: all that it takes to get from texts to logits."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from manual.words import Array, Weights
+from rnn_torch.kernels import rows
+from rnn_torch.kernels.threads import ALONE
+from rnn_torch.models.registry import Architecture
+from rnn_torch.text.chunks import over_chunks
+from rnn_torch.text.encoded import Encoded, in_batches
+
+WORDS_AT_ONCE = 1 << 14  # so that their states stay in the cache
+TWIN_BATCH, TWIN_ROOM = 64, 1024  # texts and positions at a time, since the twins keep every state
+
+
+@dataclasses.dataclass(eq=False)
+class Network:
+    architecture: Architecture
+    features: Any
+    weights: Weights
+    switches: dict[str, str]
+
+    def checked_weights(self) -> Weights:
+        """The weights as float32 in C order. Their owner may have put any array in their place."""
+        weights = {name: _as_float32(value) for name, value in self.weights.items()}
+        sizes = self.architecture.sizes(weights)._replace(features=len(self.features.scale))
+        shapes = self.architecture.shapes(sizes)
+        if shapes.keys() != weights.keys():
+            raise ValueError(f"the weights must be {list(shapes)}, not {list(weights)}")
+        for name, shape in shapes.items():
+            if weights[name].shape != shape or 0 in shape:
+                raise ValueError(f"{name} has shape {weights[name].shape}; expected {shape}")
+        return weights
+
+    def logits(self, texts: Sequence[Any], backend: str, chunk: int) -> Array:
+        """A row for each text or, for a tagger, each word. `chunk` is the length done at once."""
+        weights = self.checked_weights()
+
+        def of_some(some: Sequence[Any]) -> Array:
+            return self._logits(weights, self.features.encode(some), backend)
+
+        return np.concatenate(list(over_chunks(of_some, texts, chunk)) or [of_some([])])
+
+    def logits_of_encoded(self, texts: Encoded, backend: str) -> Array:
+        weights, texts = self.checked_weights(), self.features.scaled(texts)
+        ends = np.flatnonzero(np.diff(texts.lengths.cumsum() // WORDS_AT_ONCE)) + 1
+        pieces = np.split(np.arange(len(texts.lengths)), ends)
+        return np.concatenate(
+            [self._logits(weights, texts.take(piece).packed(), backend) for piece in pieces]
+        )
+
+    def _logits(self, weights: Weights, texts: Encoded, backend: str) -> Array:
+        kernel = self.architecture.kernel
+        if backend == "manual" or kernel is None:
+            return self._by_twin(weights, texts)
+        words = rows.Words(texts.ids, texts.scale(), texts.starts, texts.lengths)
+        return kernel.forward(weights, words, ALONE, **self.switches)[0]
+
+    def _by_twin(self, weights: Weights, texts: Encoded) -> Array:
+        """The twin on padded batches, put back in the order of the texts."""
+        lengths, outputs = texts.lengths, self.architecture.sizes(weights).outputs
+        logits = np.empty(
+            (len(texts.ids) if self.architecture.per_word else len(lengths), outputs), np.float32
+        )
+        for batch in in_batches(lengths.argsort(kind="stable"), lengths, TWIN_BATCH, TWIN_ROOM):
+            steps = np.arange(lengths[batch[-1]])
+            y = self.architecture.twin.forward(weights, *texts.batch(batch, steps), **self.switches)
+            if self.architecture.per_word:
+                logits[texts.take(batch).positions()] = y[0][steps < lengths[batch, None]]
+            else:
+                logits[batch] = y[0]
+        return logits
+
+    def module(self, **how: Any) -> Any:
+        """The nn.Module, with its parameters on the weights' own memory."""
+        return as_module(self.architecture, self.checked_weights(), **self.switches, **how)
+
+
+def as_module(architecture: Architecture, weights: Weights, **how: Any) -> Any:
+    import torch
+
+    with torch.device("meta"):  # so no memory is spent, and no random number drawn
+        net = architecture.module(architecture.sizes(weights), **how)
+    net.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()}, assign=True)
+    return net
+
+
+def _as_float32(value: Any) -> Array:
+    array = np.ascontiguousarray(value, np.float32)
+    return array if array.flags.writeable and array.flags.aligned else array.copy()

@@ -1,0 +1,132 @@
+"""The table of recipes, and how their settings follow the data. docs/recipe.md has the reasons."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rnn_torch.models import initial
+from rnn_torch.options import Options
+from rnn_torch.text.features import NGRAMS, PREFIXES, WORDS, NgramSizes
+
+TABLE_NUMBERS = 16_000_000  # in the word table: 64 MB
+MIN_WIDTH, MIN_FEATURES = 16, 50_000  # a narrow or a wide table keeps features as if it were not
+PREFIXES_UP_TO = 1_000_000  # characters a class; by then whole words have been seen often enough
+STEPS_AN_EPOCH = 20  # a batch grows only as far as leaves this many
+BATCH_CHARACTERS = 20_000  # and only until Python's cost a step is lost among the kernels'
+# Fitted to validation accuracy, which is flat within a factor of two of the best rate.
+USUAL_ROWS, ROWS_POWER, CLASSES_POWER, MOST_GROWTH = 7000, 0.2, 0.25, 4
+ADAPTIVE_RATES = {"adagrad": 0.1, "adam": 0.01}
+
+
+class Size(NamedTuple):
+    """All that the recipes know of the data. For a tagger, `characters` counts words."""
+
+    rows: int
+    characters: int
+    classes: int
+
+
+class Span(NamedTuple):
+    least: int
+    most: int
+
+    def clip(self, value: float) -> int:
+        return min(max(round(value), self.least), self.most)
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    name: str
+    start: Callable[[initial.Facts], initial.Start] = initial.small  # first weights, and rates
+    rate: float = 0.3  # at the first step; it falls in a line to 0
+    epochs: Span = Span(3, 30)
+    visits: int = 60_000  # to texts in all, which sets the epochs within their span
+    batch_size: Span = Span(32, 32)
+    hidden_size: int = 32
+    embedding_dim: int | None = None
+    ngram_sizes: NgramSizes = WORDS
+    evidence: bool = False  # adds up weighted n-grams, and is calibrated; see `_for_evidence`
+    hide_rare: bool = False  # a feature seen n times is hidden at 1 in n + 1 of its uses
+    longest: float = 0  # as a later recipe, it is tried on texts of fewer characters on average
+    textbook: bool = False  # one constant rate, no clipping, no sorting by length, one split
+
+
+MEMORY = Recipe(
+    "memory",
+    initial.memory,
+    rate=8,
+    epochs=Span(2, 4),
+    visits=40_000,
+    batch_size=Span(32, 128),
+    ngram_sizes=NGRAMS,
+    evidence=True,
+)
+FIRM = dataclasses.replace(MEMORY, name="firm", rate=3 * MEMORY.rate)
+BAG = dataclasses.replace(MEMORY, name="bag", start=initial.bag)
+ORDER = Recipe("order", initial.orthogonal, longest=500)
+TEXTBOOK = Recipe("textbook", rate=0.01, epochs=Span(10, 10), batch_size=Span(1, 1), textbook=True)
+WINDOW = Recipe(
+    "window",
+    initial.window,
+    rate=0.5,
+    epochs=Span(6, 30),
+    visits=27_000,
+    batch_size=Span(16, 16),
+    hidden_size=128,
+    embedding_dim=64,
+    hide_rare=True,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """A recipe at one size of data, with the user's options laid over it."""
+
+    recipe: Recipe
+    epochs: int
+    lr: float
+    batch_size: int
+    hidden_size: int
+    embedding_dim: int | None
+    ngram_sizes: NgramSizes
+    dropout: float = 0.0
+
+
+def most_features(width: int) -> int:
+    return max(TABLE_NUMBERS // max(width, MIN_WIDTH), MIN_FEATURES)
+
+
+def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
+    texts_a_batch = min(
+        size.rows / STEPS_AN_EPOCH, BATCH_CHARACTERS * size.rows / (size.characters + 1)
+    )
+    settings = Settings(
+        recipe,
+        epochs=options.epochs or recipe.epochs.clip(recipe.visits / size.rows),
+        lr=recipe.rate,
+        batch_size=recipe.batch_size.clip(texts_a_batch),
+        hidden_size=recipe.hidden_size,
+        embedding_dim=recipe.embedding_dim,
+        ngram_sizes=recipe.ngram_sizes,
+    )
+    if recipe.evidence:
+        settings = _for_evidence(settings, size)
+    given = {"lr": ADAPTIVE_RATES.get(options.optimizer, settings.lr)}
+    for name in "lr", "batch_size", "hidden_size", "embedding_dim", "dropout":
+        if getattr(options, name) is not None:
+            given[name] = getattr(options, name)
+    return dataclasses.replace(settings, **given)  # type: ignore[arg-type]
+
+
+def _for_evidence(settings: Settings, size: Size) -> Settings:
+    """The rate is shared among the epochs. More classes and fewer rows each call for more of it."""
+    more = (size.classes / 2) ** CLASSES_POWER * (USUAL_ROWS / size.rows) ** ROWS_POWER
+    prefixes = PREFIXES if size.characters < PREFIXES_UP_TO * size.classes else ()
+    return dataclasses.replace(
+        settings,
+        lr=settings.lr
+        * min(more, MOST_GROWTH)
+        / max(settings.epochs, settings.recipe.epochs.least),
+        hidden_size=initial.hidden_size_for(size.classes),
+        ngram_sizes=(*settings.ngram_sizes, *prefixes),
+    )

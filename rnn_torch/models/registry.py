@@ -1,0 +1,150 @@
+"""One entry for each model. Training, model files, prediction and parity all work from these."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import manual.elman
+import manual.softmax
+import manual.window
+import rnn_torch
+from manual.words import Weights
+from rnn_torch.errors import InputError
+from rnn_torch.kernels import activations, classifiers, window
+from rnn_torch.models import initial, recipes
+from rnn_torch.models.initial import Shapes
+from rnn_torch.models.recipes import Recipe
+from rnn_torch.options import ACTIVATIONS
+
+
+class Sizes(NamedTuple):
+    features: int  # rows of the word table
+    outputs: int
+    hidden: int = 0
+    embedding: int | None = None
+    radius: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    name: str
+    task: str  # "classify" or "tag"
+    twin: Any  # the NumPy twin, with `forward` and `loss_and_grads`
+    module: Callable[..., Any]  # (sizes, impl=, sparse=, **switches) -> the nn.Module, with `loss`
+    shapes: Callable[[Sizes], Shapes]  # of the weights; the word table comes first
+    sizes: Callable[[Weights], Sizes]  # the reverse
+    recipes: tuple[Recipe, ...]  # the likeliest first
+    options: tuple[str, ...] = ()  # those that it takes, beyond what every model takes
+    # Options that both twins take as keywords and the model file keeps, with their choices.
+    switches: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    output: tuple[str, ...] = ()  # the weights that the logits are proportional to
+    most_outputs: float = math.inf  # with more, it is not the default
+    kernel: Any = None  # the twin's two passes on the CPU kernels; see kernels/classifiers.py
+
+    @property
+    def per_word(self) -> bool:
+        return self.task == "tag"
+
+    def table(self, weights: Weights) -> str:
+        return next(iter(self.shapes(self.sizes(weights))))
+
+
+ARCHITECTURES: list[Architecture] = []  # each task's first is its default
+
+
+def register(architecture: Architecture) -> Architecture:
+    ARCHITECTURES.append(architecture)
+    return architecture
+
+
+def named(name: str) -> list[Architecture]:
+    """The model of that name, for each task that it does."""
+    if found := [entry for entry in ARCHITECTURES if entry.name == name]:
+        return found
+    names = ", ".join(dict.fromkeys(entry.name for entry in ARCHITECTURES))
+    raise InputError(f"--model must be one of {names}, not {name!r}")
+
+
+def find(name: str, task: str) -> Architecture | None:
+    return next((entry for entry in named(name) if entry.task == task), None)
+
+
+def _elman_shapes(sizes: Sizes) -> Shapes:
+    V, C, H, D, _ = sizes
+    inputs = {"W_xh": (V, H)} if D is None else {"embedding": (V, D), "W_xh": (D, H)}
+    return {**inputs, "W_hh": (H, H), "b_h": (H,), "W_hy": (H, C), "b_y": (C,)}
+
+
+def _elman_sizes(weights: Weights) -> Sizes:
+    H, C = weights["W_hy"].shape
+    V, D = weights["embedding"].shape if "embedding" in weights else (len(weights["W_xh"]), None)
+    return Sizes(V, C, H, D)
+
+
+def _elman_module(sizes: Sizes, **how: Any) -> Any:
+    V, C, H, D, _ = sizes
+    return rnn_torch.ElmanClassifier(V, H, C, D, **how)
+
+
+def _window_shapes(sizes: Sizes) -> Shapes:
+    V, C, H, D, radius = sizes
+    assert D is not None
+    return {"embedding": (V, D), "W": ((2 * radius + 1) * D, H), "b": (H,), "U": (H, C)}
+
+
+def _window_sizes(weights: Weights) -> Sizes:
+    (V, D), (H, C) = weights["embedding"].shape, weights["U"].shape
+    return Sizes(V, C, H, D, radius=len(weights["W"]) // max(D, 1) // 2)
+
+
+def _window_module(sizes: Sizes, **how: Any) -> Any:
+    V, C, H, D, radius = sizes
+    assert D is not None
+    return rnn_torch.WindowTagger(V, D, H, C, radius, **how)
+
+
+_VECTORS = "hidden_size", "embedding_dim", "vectors", "freeze_vectors"
+
+ELMAN = register(
+    Architecture(
+        "elman",
+        task="classify",
+        twin=manual.elman,
+        module=_elman_module,
+        shapes=_elman_shapes,
+        sizes=_elman_sizes,
+        recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.TEXTBOOK),
+        options=(*_VECTORS, "textbook", "recipe", "freeze_recurrence"),
+        output=("W_hy", "b_y"),
+        most_outputs=initial.MAX_LONG_UNITS,
+        kernel=classifiers.LastState(activations.Tanh()),
+    )
+)
+SOFTMAX = register(
+    Architecture(
+        "softmax",
+        task="classify",
+        twin=manual.softmax,
+        module=lambda sizes, **how: rnn_torch.SoftmaxClassifier(*sizes[:2], **how),
+        shapes=lambda sizes: {"W": (sizes.features, sizes.outputs), "b": (sizes.outputs,)},
+        sizes=lambda weights: Sizes(*weights["W"].shape),
+        recipes=(recipes.BAG,),
+        output=("W", "b"),
+        kernel=classifiers.Bag(),
+    )
+)
+WINDOW = register(
+    Architecture(
+        "window",
+        task="tag",
+        twin=manual.window,
+        module=_window_module,
+        shapes=_window_shapes,
+        sizes=_window_sizes,
+        recipes=(recipes.WINDOW,),
+        options=(*_VECTORS, "radius", "activation"),
+        switches={"activation": ACTIVATIONS},
+        kernel=window.Window(),
+    )
+)

@@ -1,1 +1,0 @@
-"""Trained models: predicting, scoring, saving and loading. Nothing here imports torch."""

@@ -1,0 +1,129 @@
+"""What a trained classifier and a trained tagger have in common."""
+
+import abc
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Generic, TypeVar, overload
+
+import numpy as np
+
+from manual.words import Array, Weights
+from rnn_torch import model_file, terminal
+from rnn_torch.data import datasets
+from rnn_torch.data.examples import Columns, Data, Examples, Request
+from rnn_torch.errors import InputError
+from rnn_torch.files import PathLike
+from rnn_torch.models.network import Network
+from rnn_torch.options import Reading
+from rnn_torch.tasks.scores import Scores, Summary
+from rnn_torch.tasks.task import Task
+from rnn_torch.text.features import check_length
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Model(abc.ABC, Generic[Result]):
+    task: Task
+    network: Network
+    backend: str = "torch"  # "torch" predicts with its fused kernels, "manual" with the NumPy twin
+    columns: Columns | None = None  # of the table that it was trained on
+    summary: Summary = dataclasses.field(default=None)  # type: ignore[assignment]
+
+    chunk: ClassVar[int]  # the total length of the texts that one thread takes at a time
+
+    def __repr__(self) -> str:
+        size = self.features.vocabulary.size - 1
+        return f"<{self.kind} model: {size:,} features, labels {self.labels}>"
+
+    @property
+    def kind(self) -> str:
+        return self.network.architecture.name
+
+    @property
+    def labels(self) -> list[str]:
+        return self.task.labels
+
+    @property
+    def features(self) -> Any:
+        return self.network.features
+
+    @property
+    def weights(self) -> Weights:
+        """Keyed as the nn.Module's state_dict."""
+        return self.network.weights
+
+    @weights.setter
+    def weights(self, weights: Weights) -> None:
+        self.network.weights = weights
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The feature of each row of the word table. A prefix ends in "-"; row 0 is unknown."""
+        return [_readable(name) for name in self.features.vocabulary.names()]
+
+    def logits(self, texts: Sequence[Any]) -> Array:
+        return self.network.logits(texts, self.backend, self.chunk)
+
+    @abc.abstractmethod
+    def _predict(self, texts: list[str]) -> list[Result]: ...
+
+    @overload
+    def predict(self, texts: str) -> Result: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, texts: Iterable[str]) -> list[Result]: ...
+    def predict(self, texts: str | Iterable[str]) -> Result | list[Result]:
+        """One result for a text, or a list of them for several."""
+        results = self._predict(as_texts(texts))
+        return results[0] if isinstance(texts, str) else results
+
+    def score(self, examples: Examples) -> Scores:
+        truth = self.task.truth(examples)
+        return self.task.scores(self.logits(examples.texts), truth)
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        text_column: str | int | None = None,
+        label_column: str | int | None = None,
+        delimiter: str | None = None,
+        header: bool | None = None,
+        encoding: str = Reading.encoding,
+    ) -> Scores:
+        """Scores on anything that `train` reads."""
+        how = Reading(text_column, label_column, delimiter, header, encoding)
+        request = Request(how, tagged=self.task.per_word, trained_on=self.columns)
+        examples = datasets.part(data, request, "test")
+        for message in examples.notes:
+            terminal.note(message)
+        return self.score(examples)
+
+    def encode(self, texts: str | Sequence[Any]) -> tuple[Array, Array, Array]:
+        """(tokens, lengths, scale) as the twins take them. A tagger wants lists of words."""
+        encoded = self.features.encode([texts] if isinstance(texts, str) else texts)
+        steps = np.arange(encoded.lengths.max(initial=0))
+        real = (steps < encoded.lengths[:, None])[..., None]
+        tokens, lengths, scale = encoded.batch(slice(None), steps)
+        return tokens * real, lengths, scale * real
+
+    def save(self, path: PathLike) -> None:
+        header = {"model": self.kind, "task": self.task.name, "columns": self.columns}
+        header |= self.task.header() | self.features.header() | self.network.switches
+        model_file.save(path, self.network.checked_weights(), self.features, header)
+
+
+def _readable(name: str) -> str:
+    is_prefix = name.startswith(" ") and not name.endswith(" ")
+    return name.strip(" ") + ("-" if is_prefix else "")
+
+
+def as_texts(texts: str | Iterable[str]) -> list[str]:
+    if not isinstance(texts, Iterable) or hasattr(texts, "columns"):
+        raise InputError(f"expected a text or a list of texts, not {type(texts).__name__}")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for i, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise InputError(f"text {i + 1} is not a string: {text!r:.40}")
+    check_length(listed, lambda i: f"text {i + 1}")
+    return listed

@@ -1,0 +1,80 @@
+"""What every task knows, whichever model does it."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from manual.words import Array
+from rnn_torch.data.examples import Examples
+from rnn_torch.models.recipes import Settings
+from rnn_torch.options import Options
+from rnn_torch.tasks.scores import Scores
+from rnn_torch.text.corpus import Corpus, Wanted
+from rnn_torch.text.encoded import positions
+
+
+class Truth(NamedTuple):
+    targets: Array  # the number of each text's label, or each word's
+    lengths: Array  # how many targets each text has
+    independent: float = 1  # less, if some texts are copies of others
+
+    def take(self, rows: Array) -> "Truth":
+        lengths, firsts = self.lengths[rows], (self.lengths.cumsum() - self.lengths)[rows]
+        return self._replace(targets=self.targets[positions(firsts, lengths)], lengths=lengths)
+
+
+class Judgement(NamedTuple):
+    task: "Task"  # with whatever it tunes on validation data
+    cost: float  # what validation minimises
+
+
+class Task(abc.ABC):
+    name: ClassVar[str]
+    takes: ClassVar[str]  # the kind of data, for messages
+    per_word: ClassVar[bool]
+    options: ClassVar[tuple[str, ...]]  # those that only this task takes
+    features: ClassVar[Any]  # the class of its features
+    labels: list[str]
+
+    @property
+    def outputs(self) -> int:
+        return len(self.labels)
+
+    @classmethod
+    @abc.abstractmethod
+    def of(cls, examples: Examples, options: Options) -> tuple[Self, list[str]]:
+        """The task that these training examples set, and notes on their labels."""
+
+    @abc.abstractmethod
+    def truth(self, examples: Examples) -> Truth:
+        """Or an error, for a label that is not ours."""
+
+    @abc.abstractmethod
+    def plain_texts(self, texts: Sequence[Any]) -> Sequence[str]: ...
+
+    @abc.abstractmethod
+    def words(self, texts: Sequence[Any], options: Options) -> list[list[str]]:
+        """Each text's words, as they are looked up among pretrained vectors."""
+
+    @abc.abstractmethod
+    def corpus(
+        self, texts: Sequence[Any], settings: Settings, options: Options, wanted: Wanted
+    ) -> Corpus: ...
+
+    @abc.abstractmethod
+    def judge(self, logits: Array, truth: Truth) -> Judgement: ...
+
+    @abc.abstractmethod
+    def scores(self, logits: Array, truth: Truth) -> Scores: ...
+
+    @abc.abstractmethod
+    def model(self, network: Any, backend: str) -> Any:
+        """The trained model that users get."""
+
+    def header(self) -> dict[str, Any]:
+        """What the model file keeps."""
+        return {"labels": self.labels}
+
+    @classmethod
+    @abc.abstractmethod
+    def from_header(cls, header: dict[str, Any]) -> Self: ...

@@ -1,0 +1,83 @@
+"""Training steps on NumPy arrays. The torch backend has the same methods."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manual.losses import cross_entropy
+from manual.sgd import sgd_step
+from manual.words import Array, Gradients, Weights
+from rnn_torch.kernels import rows
+from rnn_torch.kernels.threads import ALONE
+from rnn_torch.models.network import Network
+from rnn_torch.training.batches import Batch
+
+
+class Rules(NamedTuple):
+    """How the weights are updated. One with no rate is frozen."""
+
+    rates: dict[str, Array]  # multiples of the learning rate, under SGD
+    adaptive_rates: dict[str, float]  # the same under Adagrad and Adam
+    clip: dict[str, float]
+    table: str  # whose gradient is sparse
+
+
+class TwinBackend:
+    """By the NumPy twin."""
+
+    def __init__(self, network: Network, rules: Rules) -> None:
+        self.network, self.rules = network, rules
+
+    def place(self, array: Array) -> Array:
+        return array
+
+    def step(self, batch: Batch, lr: float) -> float:
+        with np.errstate(over="ignore", invalid="ignore"):  # the trainer reports a diverged run
+            loss, grads = self._loss_and_grads(batch)
+            rates = {name: lr * rate for name, rate in self.rules.rates.items()}
+            self._update({name: grads[name] for name in rates}, rates)
+        return float(loss)
+
+    def _loss_and_grads(self, batch: Batch) -> tuple[float, Gradients]:
+        network, (tokens, lengths, labels, scale, *_) = self.network, batch
+        return network.architecture.twin.loss_and_grads(
+            network.weights, tokens, lengths, labels, scale, sparse=True, **network.switches
+        )
+
+    def _update(self, grads: Gradients, rates: dict[str, Array]) -> None:
+        sgd_step(self.network.weights, grads, rates, self.rules.clip)
+
+    def divide(self, name: str, divisor: Array) -> None:
+        self.network.weights[name] /= divisor
+
+    def numbers(self, losses: list[Any]) -> list[float]:
+        return losses
+
+    def weights(self) -> Weights:
+        return self.network.weights
+
+    def optimizer_state(self) -> Weights:
+        return {}
+
+    def restore_optimizer(self, state: Weights) -> None:
+        """SGD has no state."""
+
+
+class KernelBackend(TwinBackend):
+    """By the kernels that the nn.Module would call, without the second it takes to import torch."""
+
+    def _loss_and_grads(self, batch: Batch) -> tuple[float, Gradients]:
+        network, (tokens, lengths, labels, scale, *_) = self.network, batch
+        kernel, words = network.architecture.kernel, rows.Words.padded(tokens, lengths, scale)
+        y, saved = kernel.forward(network.weights, words, ALONE, **network.switches)
+        if network.architecture.per_word:
+            labels = labels[np.arange(tokens.shape[1]) < lengths[:, None]]
+        loss, dy = cross_entropy(y, labels)
+        return loss, kernel.backward(network.weights, saved, dy, self.rules.rates, ALONE)
+
+    def _update(self, grads: Gradients, rates: dict[str, Array]) -> None:
+        table = self.rules.table
+        if table in grads:
+            touched, values = grads.pop(table)
+            rows.update(self.network.weights[table], touched, values, rates[table], ALONE)
+        super()._update(grads, rates)

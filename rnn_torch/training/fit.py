@@ -1,0 +1,190 @@
+"""`fit`: from examples and settings to a model. It reads no file and prints nothing."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manual.words import Array
+from rnn_torch.data import splits
+from rnn_torch.data.examples import Examples, counted
+from rnn_torch.models.recipes import Recipe
+from rnn_torch.tasks.scores import Summary, main_figure
+from rnn_torch.text.copies import groups_of
+from rnn_torch.training.problem import Problem, Tokenised, tokenise
+from rnn_torch.training.processes import Processes
+from rnn_torch.training.trial import NOTHING_SAVED, Saved, Trial
+
+# A later recipe is compared with the leader row by row, in standard errors of their difference.
+PROMISING = 1.0  # on one fold, to be worth all the folds
+CONVINCING = 3.0  # on all of them, to win: chance gives that about once in 700 tries
+SHORT_TEXT = 100  # characters
+STILL_WRONG = 0.75  # of the majority guess's errors; on large data, less calls for no other recipe
+
+
+class Watcher:
+    """Is told how a fit goes. This one ignores it all."""
+
+    def say(self, message: str) -> None: ...
+
+    @contextlib.contextmanager
+    def progress(self, title: str) -> Iterator[Callable[[float], None]]:
+        """Yields a function that takes each further share of the work that is done."""
+        yield lambda share: None
+
+    def trial_begins(self, trial: Trial) -> None: ...
+
+    def epoch_ends(self, trials: Sequence[Trial], leader: Trial) -> None:
+        """With `[trial.saved() for trial in trials]`, a later fit goes on from here."""
+
+
+class Fitted(NamedTuple):
+    model: Any
+    valid: Examples | None  # the rows that validation scored,
+    logits: Array  # and its answers, each by a network that had not seen that row
+
+
+def fit(
+    problem: Problem,
+    watcher: Watcher | None = None,
+    processes: Processes | None = None,
+    saved: Sequence[Saved] = (),
+) -> Fitted:
+    return _Contest(problem, watcher or Watcher(), processes or Processes(), saved).run()
+
+
+def candidates(problem: Problem) -> list[Recipe]:
+    """The recipes to try, the likeliest first."""
+    options, size, recipes = problem.options, problem.size, problem.architecture.recipes
+    if options.textbook or options.recipe:
+        return [recipe for recipe in recipes if recipe.name == (options.recipe or "textbook")]
+    first, *others = recipes
+    return [first, *(recipe for recipe in others if size.characters < recipe.longest * size.rows)]
+
+
+class _Contest:
+    def __init__(
+        self, problem: Problem, watcher: Watcher, processes: Processes, saved: Sequence[Saved]
+    ) -> None:
+        self.problem, self.watcher, self.processes, self.saved = problem, watcher, processes, saved
+        self.trials: list[Trial] = []
+        self.leader: Trial | None = None
+        self.recipes = candidates(problem)
+        task, train, valid = problem.task, problem.train, problem.valid
+        groups = groups_of(task.plain_texts([*train.texts, *(valid.texts if valid else [])]))
+        if valid is None:
+            truth = task.truth(train)
+            classes = None if task.per_word else truth.targets
+            work = max(len(truth.targets), problem.size.characters / SHORT_TEXT)
+            self.split = splits.split(groups, classes, work, once=self.recipes[0].textbook)
+            rows = np.concatenate([np.empty(0, int), *self.split.parts])
+            self.valid, truth, self.groups = (
+                train.take(rows.tolist()),
+                truth.take(rows),
+                groups[rows],
+            )
+        else:
+            self.split = splits.Split("given", [np.arange(len(valid))])
+            self.valid, truth, self.groups = valid, task.truth(valid), groups[len(train) :]
+        self.truth = truth._replace(independent=splits.independent_share(self.groups))
+        self._tell_of_the_split(groups)
+
+    def _tell_of_the_split(self, groups: Array) -> None:
+        rows, (kind, parts), say = len(self.problem.train), self.split, self.watcher.say
+        if kind == "given":
+            if seen := int((self.groups < rows).sum()):
+                say(
+                    f"{seen:,} of the validation texts are copies or near-copies of training texts."
+                )
+            return
+        if copies := rows - len(np.unique(groups)):
+            say(f"{counted(copies, 'text')} repeat another, or nearly. No split parts them.")
+        if kind == "training data":
+            say("No class has two different texts, so the model cannot be validated.")
+        elif kind == "held out":
+            say(f"Held out {len(parts[0]):,} of {rows:,} for validation.")
+        else:
+            say(f"Cross-validating in {len(parts)} folds, beside the model of all {rows:,} rows.")
+
+    def run(self) -> Fitted:
+        first, *others = self.recipes
+        leader = self.leader = self._trial(tokenise(self.problem, first))
+        for recipe in others:
+            if self._could_be_beaten(leader):
+                leader = self.leader = self._challenge(leader, tokenise(self.problem, recipe))
+        self.watcher.say(f"Took recipe {leader.recipe.name}, epoch {leader.best_epoch}.")
+
+        model = leader.model()
+        model.columns, model.summary = self.problem.train.columns, self._summary(leader, model)
+        return Fitted(model, self.valid or None, leader.logits)
+
+    def _could_be_beaten(self, leader: Trial) -> bool:
+        errors, targets = int(self._wrong(leader).sum()), self.truth.targets
+        if errors < CONVINCING**2:  # not even by a recipe that makes none
+            return False
+        if self.split.kind == "cross-validation" or leader.backend == "kernel":  # a try is cheap
+            return True
+        return errors > STILL_WRONG * (len(targets) - np.bincount(targets).max())
+
+    def _challenge(self, leader: Trial, data: Tokenised) -> Trial:
+        if len(self.split.parts) > 1:
+            self.watcher.say(f"Trying recipe {data.settings.recipe.name} on one fold.")
+            if self._lead(self._trial(data, screening=True), leader) < PROMISING:
+                return leader
+        challenger = self._trial(data)
+        return challenger if self._lead(challenger, leader) >= CONVINCING else leader
+
+    def _wrong(self, trial: Trial) -> Array:
+        return trial.logits.argmax(axis=1) != trial.truth.targets
+
+    def _lead(self, challenger: Trial, leader: Trial) -> float:
+        """McNemar's statistic on the rows that both answered. A group of copies counts once."""
+        wrong = self._wrong(challenger)
+        gains = self._wrong(leader)[: len(wrong)].astype(int) - wrong
+        groups = self.groups.repeat(self.truth.lengths)[: len(wrong)]
+        by_group = np.bincount(groups, gains)
+        return float(by_group.sum() / max(math.sqrt(np.square(by_group).sum()), 1))
+
+    def _trial(self, data: Tokenised, screening: bool = False) -> Trial:
+        split, truth = self.split, self.truth
+        if screening:
+            split = split._replace(parts=split.parts[:1])
+            truth = truth.take(np.arange(len(split.parts[0])))
+        number = len(self.trials)
+        saved = self.saved[number] if number < len(self.saved) else NOTHING_SAVED
+        trial = Trial(data, split, truth, self.processes, saved, screening)
+        self.trials.append(trial)
+        self.watcher.trial_begins(trial)
+        if not screening:
+            self.watcher.say(f"Recipe {trial.recipe.name}, {data.sizes.features - 1:,} features:")
+
+        while not trial.finished:
+            began, title = time.perf_counter(), f"epoch {len(trial.history) + 1}/{trial.epochs}"
+            with self.watcher.progress(title) as advance:
+                scores = trial.next_epoch(advance)
+            self.watcher.epoch_ends(self.trials, self.leader or trial)
+            line = f"  {title}  loss {trial.history[-1]['loss']:.4f}"
+            if scores:
+                line += f"  valid loss {scores['loss']:.4f}  {main_figure(scores)}"
+            if not screening:
+                self.watcher.say(f"{line}  {time.perf_counter() - began:.1f} s")
+        trial.trainers.clear()  # and with them the folds' weights
+        return trial
+
+    def _summary(self, leader: Trial, model: Any) -> Summary:
+        scores = model.task.scores(leader.logits, self.truth) if self.split.parts else None
+        return {
+            "examples": len(self.problem.train),
+            "labels": model.labels,
+            "model": model.kind,
+            "recipe": leader.recipe.name,
+            "best_epoch": leader.best_epoch,
+            "refit": self.split.kind == "cross-validation",
+            "history": leader.history,
+            "validation": self.split.kind,
+            "valid": scores,
+            "test": None,
+        }

@@ -1,0 +1,158 @@
+"""The model that is chosen, and the score that is shown."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+import rnn_torch
+from rnn_torch.data import splits
+from rnn_torch.models import recipes
+from rnn_torch.options import Options
+from rnn_torch.tasks.scores import interval
+from rnn_torch.text.copies import groups_of
+from rnn_torch.training import calibration
+from tests import samples
+
+NEAR_COPIES = {
+    "same": lambda text, i: text,
+    "space": lambda text, i: text + " ",
+    "capitals": lambda text, i: text.upper(),
+    "number": lambda text, i: f"{text} #{12345 + i}",
+    "retweet": lambda text, i: f"RT @name{i}: {text}",
+}
+every_near_copy = pytest.mark.parametrize("change", NEAR_COPIES.values(), ids=NEAR_COPIES)
+
+
+@every_near_copy
+@pytest.mark.parametrize("words", [2, 12, 300])
+def test_a_near_copy_joins_its_original_and_nothing_else(change, words):
+    rng = random.Random(0)
+    texts = [" ".join(f"w{rng.randrange(10**6)}" for _ in range(words)) for _ in range(200)]
+    groups = groups_of([*texts, *(change(text, i) for i, text in enumerate(texts))])
+    assert groups.tolist() == [*range(200)] * 2
+
+
+def test_a_changed_word_mostly_leaves_a_near_copy():
+    rng = random.Random(0)
+    texts = [[f"w{rng.randrange(10**6)}" for _ in range(20)] for _ in range(200)]
+    edited = [[*words[:7], "other", *words[8:]] for words in texts]
+    groups = groups_of([" ".join(words) for words in texts + edited])
+    assert (groups[:200] == groups[200:]).mean() > 0.97
+
+
+def test_one_template_does_not_make_one_group_but_one_text_does():
+    groups = groups_of([f"order {i} is late" for i in range(1000)] + ["ok"] * 500 + ["", "?"])
+    assert np.bincount(groups[:1000]).max() <= 75 and len(set(groups[1000:].tolist())) == 3
+
+
+@every_near_copy
+def test_near_copies_do_not_flatter_the_score_or_crown_a_memoriser(change):
+    rows, test = samples.noisy(700), samples.noisy(3000, seed=1)
+    doubled = rows + [(label, change(text, i)) for i, (label, text) in enumerate(rows)]
+    summary = rnn_torch.train(doubled, test=test).summary
+    low, high = summary["valid"]["accuracy_interval"]
+    assert summary["recipe"] == "memory" and low < summary["test"]["accuracy"] < high + 0.02
+    assert high - low > 0.06  # that of 700 rows, not of 1,400
+
+
+@pytest.mark.parametrize("rows", [20, 50, 120])
+def test_chance_does_not_crown_a_later_recipe(rows):
+    chosen = {rnn_torch.train(samples.noisy(rows, seed)).summary["recipe"] for seed in range(8)}
+    assert chosen == {"memory"}
+
+
+def test_small_data_is_scored_on_every_row_and_class():
+    rng = random.Random(0)
+    rows = [(f"big{i % 3}", f"sign{i % 3} w{rng.randrange(10**6)}") for i in range(180)]
+    rows += [(f"small{i % 97}", f"w{rng.randrange(10**6)} x") for i in range(97 * 4)]
+    summary = rnn_torch.train(rows).summary
+    assert summary["validation"] == "cross-validation" and summary["valid"]["n"] == len(rows)
+    assert [figures["support"] for figures in summary["valid"]["per_class"].values()][2:4] == [
+        60,
+        4,
+    ]
+    assert summary["valid"]["f1"] < 0.06  # only the three big classes can be learned
+
+
+def test_very_many_small_classes_get_an_honest_score_and_the_better_model(capsys):
+    rows, test = (samples.topics(600, per_class, seed) for per_class, seed in ((4, 0), (2, 1)))
+    summary = rnn_torch.train(rows, test=test).summary
+    assert summary["model"] == "softmax" and "softmax does better" in capsys.readouterr().err
+    assert 0 < summary["test"]["accuracy"] - summary["valid"]["accuracy"] + 0.03 < 0.15
+
+
+def test_data_that_cannot_be_validated_gets_no_validation_score(cli, tmp_path):
+    samples.write_tsv(tmp_path / "two", [("a", "yes"), ("b", "no")] * 5)
+    done = cli("train", "two", "--report", "report.html")
+    assert done.code == 0 and "cannot be validated" in done.err and done.out == ""
+    assert "valid loss" not in done.err
+    model = rnn_torch.train(tmp_path / "two")
+    assert model.predict("no").label == "b" and model.summary["valid"] is None
+    assert model.summary["history"][0].keys() == {"epoch", "loss"}
+
+
+def test_given_validation_texts_that_were_trained_on_are_pointed_out(capsys):
+    rows = samples.noisy(100)
+    rnn_torch.train(rows, rows[:30] + samples.noisy(30, seed=1))
+    assert "30 of the validation texts are copies" in capsys.readouterr().err
+
+
+def test_every_printed_accuracy_has_its_interval(cli, tmp_path):
+    samples.write_tsv(tmp_path / "data", samples.noisy(100))
+    trained, scored = (
+        cli("train", "data", "--test", "data"),
+        cli("eval", "model.safetensors", "data"),
+    )
+    lines = [
+        line for line in "\n".join([*trained[1:], scored.out]).split("\n") if "accuracy" in line
+    ]
+    assert len(lines) > 5 and all("95% interval" in line for line in lines)
+
+
+@pytest.mark.parametrize(("right", "trials"), [(0, 10), (7, 29), (300, 300), (900, 1000)])
+def test_the_interval_is_wilsons(right, trials):
+    from scipy.stats import binomtest
+
+    expected = binomtest(right, trials).proportion_ci(method="wilson")
+    assert interval(right / trials, trials) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [30, 5000, 200_000])
+def test_parts_keep_groups_whole_and_reach_every_class(rows):
+    groups = np.arange(rows) // 2 * 2
+    classes = np.where(groups < 24, groups // 4 + 2, groups // 2 % 2)  # six classes of two groups
+    kind, parts = splits.split(groups, classes, work=rows)
+    scored = np.concatenate(parts)
+    assert kind == ("held out" if rows == 200_000 else "cross-validation")
+    assert len(scored) == len(set(scored.tolist())) and set(classes[scored]) == set(classes)
+    assert len(scored) == rows if kind == "cross-validation" else 3900 < len(scored) < 4100
+    for part in parts:
+        assert not np.isin(np.delete(groups, part), groups[part]).any()
+
+
+@pytest.mark.parametrize("classes", [2, 100])
+def test_a_little_more_data_changes_the_settings_only_a_little(classes):
+    sizes = [recipes.Size(int(n), int(n) * 100, classes) for n in np.geomspace(300, 10**6, 200)]
+    found = [recipes.settings_for(recipes.MEMORY, size, Options()) for size in sizes]
+    for less, more in itertools.pairwise(found):
+        assert more.lr * more.epochs == pytest.approx(less.lr * less.epochs, rel=0.02)
+        assert more.batch_size == pytest.approx(less.batch_size, rel=0.07)
+        assert less.epochs - more.epochs in (0, 1)
+
+
+def test_calibration_finds_the_factors_that_made_the_labels():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 20_000, 3))
+    labels = (2.5 * a + 0.4 * b + rng.gumbel(size=a.shape)).argmax(axis=1)
+    assert calibration.factors([a, b], labels) == pytest.approx([2.5, 0.4], rel=0.07)
+
+
+def test_probabilities_are_as_often_right_as_they_say():
+    test = samples.noisy(4000, seed=1)
+    results = rnn_torch.train(samples.noisy(1500)).predict([text for _, text in test])
+    right = [result.label == label for result, (label, _) in zip(results, test, strict=True)]
+    assert np.mean([result.probability for result in results]) == pytest.approx(
+        np.mean(right), abs=0.03
+    )
