@@ -14,7 +14,7 @@ PREFIXES_UP_TO = 1_000_000  # characters a class; by then whole words have been 
 STEPS_AN_EPOCH = 20  # a batch grows only as far as leaves this many
 BATCH_CHARACTERS = 20_000  # and only until Python's cost a step is lost among the kernels'
 # Fitted to validation accuracy, which is flat within a factor of two of the best rate.
-USUAL_ROWS, ROWS_POWER, CLASSES_POWER, MOST_GROWTH = 7000, 0.2, 0.25, 4
+USUAL_ROWS, ROWS_POWER, CLASSES_POWER, MOST_GROWTH = 7000, 0.25, 0.25, 6
 ADAPTIVE_RATES = {"adagrad": 0.1, "adam": 0.01}
 
 
@@ -40,7 +40,8 @@ class Recipe:
     start: Callable[[initial.Facts], initial.Start] = initial.small  # first weights, and rates
     rate: float = 0.3  # at the first step; it falls in a line to 0
     epochs: Span = Span(3, 30)
-    visits: int = 60_000  # to texts in all, which sets the epochs within their span
+    one_epoch_rows: int = 60_000  # so many would need one epoch, and fewer need more,
+    epochs_power: float = 1  # by this power of the ratio
     batch_size: Span = Span(32, 32)
     hidden_size: int = 32
     embedding_dim: int | None = None
@@ -55,8 +56,9 @@ MEMORY = Recipe(
     "memory",
     initial.memory,
     rate=8,
-    epochs=Span(2, 4),
-    visits=40_000,
+    epochs=Span(2, 8),
+    one_epoch_rows=500_000,
+    epochs_power=0.3,
     batch_size=Span(32, 128),
     ngram_sizes=NGRAMS,
     evidence=True,
@@ -70,7 +72,7 @@ WINDOW = Recipe(
     initial.window,
     rate=0.5,
     epochs=Span(6, 30),
-    visits=27_000,
+    one_epoch_rows=27_000,
     batch_size=Span(16, 16),
     hidden_size=128,
     embedding_dim=64,
@@ -100,9 +102,10 @@ def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
     texts_a_batch = min(
         size.rows / STEPS_AN_EPOCH, BATCH_CHARACTERS * size.rows / (size.characters + 1)
     )
+    epochs = (recipe.one_epoch_rows / size.rows) ** recipe.epochs_power
     settings = Settings(
         recipe,
-        epochs=options.epochs or recipe.epochs.clip(recipe.visits / size.rows),
+        epochs=options.epochs or recipe.epochs.clip(epochs),
         lr=recipe.rate,
         batch_size=recipe.batch_size.clip(texts_a_batch),
         hidden_size=recipe.hidden_size,

@@ -60,7 +60,7 @@ class Classification(Task):
 
     def judge(self, logits: Array, truth: Truth) -> Judgement:
         """The loss is less noisy than the accuracy."""
-        return Judgement(self, float(target_losses(logits, truth.targets).mean()))
+        return Judgement(self, target_losses(logits, truth.targets))
 
     def scores(self, logits: Array, truth: Truth) -> Scores:
         losses, predicted = target_losses(logits, truth.targets), logits.argmax(axis=1)

@@ -121,7 +121,8 @@ class Tagging(Task):
             counts = entity_counts(truth.targets, tags, truth.lengths, len(self.labels) // 2)
             total = figures(*counts.sum(axis=0).tolist())
             head_start = 0.5 / math.sqrt(total["support"] + 1) if penalty == USUAL_PENALTY else 0
-            judgements.append((total["f1"] + head_start, Judgement(task, 1 - total["f1"])))
+            judgement = Judgement(task, np.array([1 - total["f1"]]))
+            judgements.append((total["f1"] + head_start, judgement))
         return max(judgements, key=lambda pair: pair[0])[1]
 
     def scores(self, logits: Array, truth: Truth) -> Scores:

@@ -12,6 +12,8 @@ from rnn_torch.tasks.scores import Scores
 from rnn_torch.text.corpus import Corpus, Wanted
 from rnn_torch.text.encoded import positions
 
+CLEARLY = 2  # standard errors
+
 
 class Truth(NamedTuple):
     targets: Array  # the number of each text's label, or each word's
@@ -25,7 +27,12 @@ class Truth(NamedTuple):
 
 class Judgement(NamedTuple):
     task: "Task"  # with whatever it tunes on validation data
-    cost: float  # what validation minimises
+    costs: Array  # what validation minimises: one for each target, or one for all
+
+    def is_clearly_worse_than(self, other: "Judgement") -> bool:
+        """By more than chance would give, in a paired comparison."""
+        extra = self.costs - other.costs
+        return bool(extra.mean() > CLEARLY * extra.std() / len(extra) ** 0.5)
 
 
 class Task(abc.ABC):

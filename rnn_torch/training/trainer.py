@@ -52,10 +52,11 @@ class Trainer:
             features = scales.unweighted(features, texts, needed)
         texts = features.scaled(texts)
 
+        counts = np.bincount(targets, minlength=task.outputs) + 1  # Laplace's rule, for few rows
         facts = initial.Facts(
             shapes=architecture.shapes(data.sizes),
             rng=np.random.default_rng([options.seed, 0]),
-            shares=np.bincount(targets, minlength=task.outputs).clip(min=1) / max(len(targets), 1),
+            shares=counts / counts.sum(),
             mean_length=float(texts.lengths.mean()),
             batch_size=batch_size,
             pretrained=data.pretrained,

@@ -1,7 +1,9 @@
-"""One recipe under validation. Its folds go through each epoch together, and the best is kept."""
+"""One recipe under validation. Its folds go through each epoch together, and the best is kept.
+
+A later epoch has had a gentler rate, so it is taken unless it is clearly worse.
+"""
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -68,7 +70,7 @@ class Trial:
         self.history, self.best_epoch = list(saved.history), saved.best_epoch
         self.kept = dataclasses.replace(self.trainers[0].network(), weights=saved.of("kept"))
         self.logits = saved.arrays.get("logits", np.empty((0, data.sizes.outputs), np.float32))
-        self.judgement = Judgement(data.problem.task, math.inf)
+        self.judgement = Judgement(data.problem.task, np.empty(0))
         if len(self.logits):
             self.judgement = data.problem.task.judge(self.logits, truth)
 
@@ -109,7 +111,7 @@ class Trial:
         scores = judgement.task.scores(logits, self.truth)
         figures["valid_loss"], figures["valid_f1"] = scores["loss"], scores["f1"]
         figures["valid_accuracy"] = scores["accuracy"]
-        if judgement.cost <= self.judgement.cost:
+        if epoch == 0 or not judgement.is_clearly_worse_than(self.judgement):
             self.logits, self.judgement = logits, judgement
             self._keep(sharpness)
         return scores

@@ -51,7 +51,8 @@ def _outcome(train: Pairs, test: Pairs) -> Outcome | None:
         theirs = peers.tfidf((labels, train_texts), texts)[0]
     ours = [result.label for result in model.predict(texts)]
     accuracy, valid = peers.accuracy(true, ours), model.summary["valid"]
-    assert valid is not None
+    if valid is None:  # no class has two different texts
+        return None
     low, high = valid["accuracy_interval"]
     lead = accuracy - peers.accuracy(true, theirs)
     return Outcome(100 * lead, 100 * abs(valid["accuracy"] - accuracy), low <= accuracy <= high)
