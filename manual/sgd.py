@@ -21,6 +21,11 @@ def sgd_step(
     for name, grad in grads.items():
         rows, values = grad if isinstance(grad, tuple) else (..., grad)
         limit = clip.get(name) if isinstance(clip, Mapping) else clip
-        if limit is not None:
-            values = values * (limit / max(float(np.linalg.norm(values)), limit))
+        values = clipped(values, limit)
         weights[name][rows] -= (lr[name] if isinstance(lr, Mapping) else lr) * values
+
+
+def clipped(grad: Array, limit: float | None) -> Array:
+    """The gradient, scaled down to a norm of `limit` if it is over that."""
+    norm = 0 if limit is None else float(np.linalg.norm(grad))
+    return grad * (limit / norm) if limit is not None and norm > limit else grad
