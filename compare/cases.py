@@ -10,6 +10,8 @@ KINDS = {
     "one-hot-scaled": {"architecture": ELMAN, "features": 3},
     "embedded": {"architecture": ELMAN, "embedding": 5},
     "embedded-scaled": {"architecture": ELMAN, "embedding": 19, "features": 2},
+    "max": {"architecture": ELMAN, "pool": "max"},
+    "max-embedded": {"architecture": ELMAN, "pool": "max", "embedding": 5, "features": 2},
     "softmax-scaled": {"architecture": SOFTMAX, "features": 3},
     "window-relu": {"architecture": WINDOW, "activation": "relu", "features": 2, "radius": 1},
     "window-sigmoid": {

@@ -5,7 +5,10 @@ import pytest
 import torch
 
 from compare.cases import LENGTHS, every_kind
+from manual import elman, pooling
+from manual.adam import adam_step
 from manual.sgd import sgd_step
+from rnn_torch.models.registry import ELMAN
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
 from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results, tensors
 
@@ -67,6 +70,33 @@ def test_100_sgd_steps(kind, impl, clip):
         losses.append(found["loss"])
     trained = {name: value.numpy() for name, value in net.state_dict().items()}
     assert_close(weights | {"losses": losses}, trained | {"losses": expected}, 1e-10)
+
+
+@pytest.mark.parametrize("impl", ["fused", "manual"])
+def test_a_tie_for_the_maximum_goes_to_its_first_step(impl):
+    case = random_case(ELMAN, seed=0, lengths=[30, 2], pool="max")
+    case.weights["W_hh"][:] = 0  # so a repeated word gives the very same state
+    assert_close(results(case, impl), results(case, "autograd"), 1e-10)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_100_adam_steps(sparse):
+    """The reference is torch.optim.Adam, and SparseAdam for the word table."""
+    case = random_case(ELMAN, seed=2, lengths=[21], pool="max")
+    weights, state = {name: value.copy() for name, value in case.weights.items()}, {}
+    net = case.module("autograd", sparse)
+    table, *dense = net.parameters()
+    optimizers = [(torch.optim.SparseAdam if sparse else torch.optim.Adam)([table], 0.01)]
+    optimizers.append(torch.optim.Adam(dense, 0.01))
+    for step in range(100):
+        batch = random_case(ELMAN, seed=100 + step, lengths=[3, 0, 2])
+        net.zero_grad()
+        net.loss(*tensors(batch)).backward()
+        for optimizer in optimizers:
+            optimizer.step()
+        grads = pooling.loss_and_grads(elman, weights, *batch[2:6], sparse)[1]
+        adam_step(weights, grads, state, 0.01)
+    assert_close(weights, net.state_dict(), 1e-10)
 
 
 @every_kind

@@ -13,7 +13,7 @@ from manual.losses import cross_entropy
 from manual.sgd import sgd_step
 from manual.words import Array, Gradients, Weights, Words, lookup, lookup_backward, real_words
 
-__all__ = ["backward", "forward", "loss_and_grads", "sgd_step", "through_time"]
+__all__ = ["backward", "forward", "from_states", "loss_and_grads", "sgd_step", "through_time"]
 
 
 class Activations(NamedTuple):
@@ -56,16 +56,20 @@ def through_time(W_hh: Array, h: Array, dh: Array) -> Array:
 
 def backward(weights: Weights, saved: Activations, dy: Array, sparse: bool = False) -> Gradients:
     """Every parameter's gradient, given the logits' gradient dy (B, C)."""
-    words, x, h = saved
-    W_xh, W_hh = weights["W_xh"], weights["W_hh"]
-    last = words.lengths, np.arange(len(dy))
-
+    h, last = saved.h, (saved.words.lengths, np.arange(len(dy)))
     grads: Gradients = {"W_hy": h[last].T @ dy, "b_y": dy.sum(axis=0)}  # (7)
     dh = np.zeros_like(h)  # it stays 0 past a text's end, so padding gets no gradient
     dh[last] = dy @ weights["W_hy"].T  # (8)
+    return grads | from_states(weights, saved, dh, sparse)
 
+
+def from_states(weights: Weights, saved: Activations, dh: Array, sparse: bool) -> Gradients:
+    """The other gradients, given the part of each dh that comes straight from the loss."""
+    words, x, h = saved
+    W_xh, W_hh = weights["W_xh"], weights["W_hh"]
     dz = through_time(W_hh, h, dh)
 
+    grads: Gradients = {}
     over_steps_and_texts = (0, 1), (0, 1)
     grads["W_hh"] = np.tensordot(h[:-1], dz, over_steps_and_texts)  # (10)
     grads["b_h"] = dz.sum(axis=(0, 1))  # (10)

@@ -12,6 +12,7 @@ LAYERS = ["errors", "files", "terminal", "options", "kernels", "text", "data", "
 LAYERS += ["models", "tasks", "loading"]
 LAYERS += [
     "modules.words",
+    "modules.pooling",
     "modules.cells",
     "fused",
     "modules",

@@ -25,6 +25,7 @@ class Host(torch.nn.Module):
             "layer": lambda: ElmanRNN(3, 4, 2, batch_first=True, bidirectional=True, impl=impl),
             "classifier": lambda: ElmanClassifier(9, 4, impl=impl),
             "embedded": lambda: ElmanClassifier(9, 4, embedding_dim=3, impl=impl),
+            "max": lambda: ElmanClassifier(9, 4, impl=impl, pool="max"),
             "softmax": lambda: SoftmaxClassifier(9, 3, impl=impl),
             "window": lambda: WindowTagger(9, 2, 4, 3, radius=1, impl=impl),
         }[kind]()
@@ -41,9 +42,9 @@ class Host(torch.nn.Module):
         return x, torch.tensor([T, 0, 1, T - 1, 2][:B])
 
 
-recurrent = pytest.mark.parametrize("kind", ["layer", "classifier", "embedded"])
+recurrent = pytest.mark.parametrize("kind", ["layer", "classifier", "embedded", "max"])
 every_kind = pytest.mark.parametrize(
-    "kind", ["layer", "classifier", "embedded", "softmax", "window"]
+    "kind", ["layer", "classifier", "embedded", "max", "softmax", "window"]
 )
 
 

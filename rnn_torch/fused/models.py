@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rnn_torch.fused import host, internals, routes
 from rnn_torch.fused.layer import Layer
 from rnn_torch.kernels import classifiers, rows, window
 from rnn_torch.modules import cells
+from rnn_torch.modules.pooling import max_over_time
 from rnn_torch.modules.words import Words, lookup
 
 
@@ -30,10 +32,13 @@ def _through_the_layer(net: Any, words: Words) -> Tensor:
     x = lookup(table, words, net.sparse)
     z = (x if net.embedding is None else x @ net.W_xh) + net.b_h
     layer = Layer(x=z, W_hh=net.W_hh.T, lengths=words.lengths, batch_first=True)
-    return torch.addmm(net.b_y, routes.run(layer, net.impl)[1], net.W_hy)
+    states, read = routes.run(layer, net.impl)
+    if net.pool == "max":
+        read = max_over_time(F.pad(states.transpose(0, 1), (0, 0, 0, 0, 1, 0)), words.lengths)
+    return torch.addmm(net.b_y, read, net.W_hy)
 
 
-ELMAN = Form(classifiers.LastState(cells.TANH.kernel), elsewhere=_through_the_layer)
+ELMAN = Form(classifiers.Recurrent(cells.TANH.kernel), ("pool",), _through_the_layer)
 SOFTMAX = Form(classifiers.Bag())
 WINDOW = Form(window.Window(), settings=("activation",))
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manual.words import Gradients, Weights
-from rnn_torch.kernels import dense, layout, recurrence, rows
+from rnn_torch.kernels import dense, layout, pooling, recurrence, rows
 from rnn_torch.kernels.activations import Activation
 from rnn_torch.kernels.jit import Array
 from rnn_torch.kernels.scratch import borrow
@@ -40,10 +40,11 @@ class Saved(NamedTuple):
     places: layout.Layout
     terms: rows.Terms
     values: recurrence.Values
+    read: Array  # (B, H): what the output layer takes
 
 
-class LastState:
-    """A recurrent classifier that reads its last state."""
+class Recurrent:
+    """A recurrent classifier. It reads its last state or, with pool="max", each unit's maximum."""
 
     weights = "embedding", "W_xh", "W_hh", "b_h", "W_hy", "b_y"
     per_word = False
@@ -51,7 +52,9 @@ class LastState:
     def __init__(self, cell: Activation) -> None:
         self.cell = cell
 
-    def forward(self, weights: Weights, words: rows.Words, team: Team) -> tuple[Array, Saved]:
+    def forward(
+        self, weights: Weights, words: rows.Words, team: Team, pool: str = "last"
+    ) -> tuple[Array, Saved]:
         places, layer = layout.end_to_end(words.lengths), _layer(weights)
         x, terms = rows.lookup(weights.get("embedding", weights["W_xh"]), words, places, team)
         H = len(layer.W_hh)
@@ -59,20 +62,26 @@ class LastState:
         h_n = np.empty((len(words.lengths), H), x.dtype)
         values = recurrence.Values(x=x, states=states, h_n=h_n)
         recurrence.forward(self.cell, layer, places, values, team)
-        y = dense.matmul(h_n, weights["W_hy"], team) + weights["b_y"]
-        return y, Saved(places, terms, values)
+        read = h_n if pool == "last" else pooling.forward(states, places)
+        y = dense.matmul(read, weights["W_hy"], team) + weights["b_y"]
+        return y, Saved(places, terms, values, read)
 
     def backward(
         self, weights: Weights, saved: Saved, dy: Array, learned: Collection[str], team: Team
     ) -> Gradients:
-        places, terms, values = saved
+        places, terms, values, read = saved
         table = "embedding" if "embedding" in weights else "W_xh"
-        grads: Gradients = {"W_hy": dense.matmul(values.h_n.T, dy, team), "b_y": dy.sum(axis=0)}
+        grads: Gradients = {"W_hy": dense.matmul(read.T, dy, team), "b_y": dy.sum(axis=0)}
         for name in {"W_xh", "W_hh", "b_h"} - {table}:
             grads[name] = np.empty_like(weights[name])
 
         dx = borrow(values.x.shape, dy.dtype) if table in learned else None
-        dvalues = recurrence.Values(x=dx, h_n=dense.matmul(dy, weights["W_hy"].T, team))
+        dread = dense.matmul(dy, weights["W_hy"].T, team)
+        if read is values.h_n:
+            dvalues = recurrence.Values(x=dx, h_n=dread)
+        else:
+            dstates = pooling.backward(values.states, places, read, dread)
+            dvalues = recurrence.Values(x=dx, states=dstates)
         dlayer = recurrence.Weights(grads.get("W_xh"), grads["W_hh"], grads["b_h"][None])
         recurrence.backward(self.cell, _layer(weights), places, values, dvalues, dlayer, team)
         if dx is not None:

@@ -105,7 +105,9 @@ class Vector:
     def apply(self, name: str) -> "Vector":
         return Vector(self.lanes, self.lanes.call(name, self.lanes.type, self.value))
 
-    def where(self, test: str, bound: float, then: float, otherwise: "Vector") -> "Vector":
+    def where(
+        self, test: str, bound: float, then: "Vector | float", otherwise: "Vector"
+    ) -> "Vector":
         """`then` where `self <test> bound` holds. No test holds for NaN."""
         builder = self.lanes.builder
         holds = builder.fcmp_ordered(test, self.value, self.like(bound).value)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rnn_torch.fused import models as fused
+from rnn_torch.modules.pooling import checked_pool, max_over_time
 from rnn_torch.modules.words import Lengths, check_sizes, checked, checked_impl, described, lookup
 
 
@@ -17,7 +18,8 @@ class ElmanClassifier(nn.Module):
 
     Words are one-hot unless `embedding_dim` is given. `impl` is "auto" (the fastest form that is
     right), "autograd" (the lines of `forward`) or "fused". With `sparse`, the word table's
-    gradient holds only the touched rows, as in `nn.Embedding`.
+    gradient holds only the touched rows, as in `nn.Embedding`. With `pool="max"` it reads each
+    unit's maximum over time instead.
     """
 
     fused_form = fused.ELMAN
@@ -30,6 +32,7 @@ class ElmanClassifier(nn.Module):
         embedding_dim: int | None = None,
         impl: str = "auto",
         sparse: bool = False,
+        pool: str = "last",
     ) -> None:
         super().__init__()
         check_sizes(vocab_size=vocab_size, hidden_size=hidden_size, embedding_dim=embedding_dim)
@@ -37,6 +40,7 @@ class ElmanClassifier(nn.Module):
             raise ValueError(f"num_classes must be at least 2, not {num_classes}")
         self.impl = checked_impl(impl)
         self.sparse = sparse
+        self.pool = checked_pool(pool)
         self.embedding: nn.Parameter | None = None
         if embedding_dim is not None:
             self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
@@ -65,6 +69,8 @@ class ElmanClassifier(nn.Module):
             h.append(torch.tanh(z[t] + h[t] @ W_hh))  # (2)
 
         last = torch.stack(h)[words.lengths, torch.arange(B)]  # later states are never read
+        if self.pool == "max":
+            last = max_over_time(torch.stack(h), words.lengths)
         y = last @ self.W_hy + self.b_y  # (3)
         return y
 
@@ -86,4 +92,5 @@ class ElmanClassifier(nn.Module):
     def extra_repr(self) -> str:
         H, C = self.W_hy.shape
         V, D = (len(self.W_xh), None) if self.embedding is None else self.embedding.shape
-        return described(vocab_size=V, hidden_size=H, num_classes=C, embedding_dim=D)
+        pool = None if self.pool == "last" else self.pool
+        return described(vocab_size=V, hidden_size=H, num_classes=C, embedding_dim=D, pool=pool)
