@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rnn_torch.errors import InputError
     from rnn_torch.loading import load
     from rnn_torch.modules.elman import ElmanClassifier
+    from rnn_torch.modules.joined import JoinedClassifier
     from rnn_torch.modules.rnn import ElmanRNN
     from rnn_torch.modules.softmax import SoftmaxClassifier
     from rnn_torch.modules.window import WindowTagger
@@ -24,6 +25,7 @@ __all__ = [
     "ElmanRNN",
     "Entity",
     "InputError",
+    "JoinedClassifier",
     "Prediction",
     "Scores",
     "SoftmaxClassifier",
@@ -43,6 +45,7 @@ _HOMES = {
     "ElmanRNN": "modules.rnn",
     "Entity": "tasks.tagging",
     "InputError": "errors",
+    "JoinedClassifier": "modules.joined",
     "Prediction": "tasks.classification",
     "Scores": "tasks.scores",
     "SoftmaxClassifier": "modules.softmax",

@@ -33,7 +33,7 @@ def train(
     device: str = Options.device,
     textbook: bool = Options.textbook,
     recipe: str | None = None,
-    optimizer: str = Options.optimizer,
+    optimizer: str | None = None,
     epochs: int | None = None,
     lr: float | None = None,
     batch_size: int | None = None,

@@ -7,15 +7,14 @@ import numpy as np
 from manual.words import Weights
 from rnn_torch import files, model_file
 from rnn_torch.data.examples import Columns
-from rnn_torch.errors import InputError, require
+from rnn_torch.errors import InputError, MissingExtraError, require
 from rnn_torch.models import registry
+from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.options import BACKENDS
 from rnn_torch.tasks.classification import Classification, Classifier
 from rnn_torch.tasks.tagging import Tagging
 from rnn_torch.tasks.task import Task
-from rnn_torch.text import tokenizer
-from rnn_torch.text.vocabulary import Vocabulary
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Tagging)}
 # The data decides between a Classifier and a Tagger. With Any for the second, as in typeshed, a
@@ -37,15 +36,18 @@ def load(path: files.PathLike, backend: str = "torch") -> TrainedModel:
     try:
         require(version in (1, model_file.FORMAT_VERSION), "format version")
         return _model(tensors, _from_version_1(header) if version == 1 else header, backend)
+    except MissingExtraError:
+        raise
     except KeyError as error:
         raise InputError(f"{path} is an inconsistent model file: it lacks {error}") from None
-    except (ValueError, TypeError, IndexError, OverflowError) as error:
+    except (ValueError, TypeError, IndexError, OverflowError, AttributeError) as error:
         raise InputError(f"{path} is an inconsistent model file: {error}") from None
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     task = Tagging if header["model"] == "window" else Classification
-    return header | {"task": task.name, "columns": None, "exact_labels": False, "entity": None}
+    header = header | {"task": task.name, "features": task.features[0].kind, "joined": []}
+    return header | {"columns": None, "exact_labels": False, "entity": None, "pool": "last"}
 
 
 def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedModel:
@@ -53,7 +55,9 @@ def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedMod
     require(isinstance(labels, list) and all(isinstance(x, str) for x in labels), "labels")
     require(len(set(labels)) == len(labels) >= 2, "labels")
     task = TASKS[header["task"]].from_header(header)
-    model = task.model(_network(tensors, header, task), backend)
+    members = [_network(*part, task) for part in model_file.networks(header, tensors)]
+    require(len(members) == 1 or not task.per_word, "joined")
+    model = task.model(Joined(members) if len(members) > 1 else members[0], backend)
     if header["columns"] is not None:
         text, label, unnamed = model.columns = Columns(*header["columns"])
         require(isinstance(text, str) and isinstance(label, str), "columns")
@@ -61,7 +65,7 @@ def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedMod
     return model
 
 
-def _network(tensors: Weights, header: dict[str, Any], task: Task) -> Network:
+def _network(header: dict[str, Any], tensors: Weights, task: Task) -> Network:
     architecture = registry.find(str(header["model"]), task.name)
     require(architecture, "model for the task")
     assert architecture is not None
@@ -69,16 +73,15 @@ def _network(tensors: Weights, header: dict[str, Any], task: Task) -> Network:
     for name, choices in architecture.switches.items():
         require(switches[name] in choices, name)
 
-    lines = tensors.pop("vocabulary").tobytes().decode("utf-8", "surrogatepass")
-    require(lines[-1:] in "\n", "vocabulary")
-    vocabulary = Vocabulary(tokenizer.to_codes(lines))
+    text = tensors.pop("vocabulary").tobytes().decode("utf-8", "surrogatepass")
     for name, tensor in tensors.items():
         require(tensor.dtype == np.float32, f"{name}: {tensor.dtype} for float32")
         require(np.isfinite(tensor).all(), f"{name}: NaN or infinity")
     scale = tensors.pop("feature_scale")
-    require(scale.shape == (vocabulary.size,) and scale[0] == 0, "feature_scale")
+    require(scale.ndim == 1 and scale[0] == 0, "feature_scale")
 
-    features = task.features.from_header(header, vocabulary, scale)
+    kinds = {features.kind: features for features in task.features}
+    features = kinds[header["features"]].from_stored(header, text, scale)
     network = Network(architecture, features, tensors, switches)
     require(architecture.sizes(network.checked_weights()).outputs == task.outputs, "labels")
     return network

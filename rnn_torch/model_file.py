@@ -11,13 +11,16 @@ import safetensors.numpy
 from rnn_torch import files
 from rnn_torch.errors import InputError
 from rnn_torch.kernels.jit import Array
-from rnn_torch.text import tokenizer
+
+Tensors = dict[str, Array]
 
 FORMAT_VERSION = 2
 KEY = "rnn_torch"  # of our header in the file's metadata
+LARGE_TABLE = 1 << 20  # numbers
+FIRST_ROWS = 16  # usually tell that a table was not rounded
 
 
-def write(path: files.PathLike, tensors: dict[str, Array], key: str, header: Any) -> None:
+def write(path: files.PathLike, tensors: Tensors, key: str, header: Any) -> None:
     """Tensors and one JSON header, written atomically."""
     with files.atomic(path) as temporary:
         try:
@@ -26,7 +29,7 @@ def write(path: files.PathLike, tensors: dict[str, Array], key: str, header: Any
             raise OSError(str(error)) from None
 
 
-def read(path: files.PathLike, key: str, what: str) -> tuple[dict[str, Array], Any]:
+def read(path: files.PathLike, key: str, what: str) -> tuple[Tensors, Any]:
     if not os.path.isfile(path):
         raise InputError(f"{path}: no such {what}")
     try:
@@ -40,11 +43,41 @@ def read(path: files.PathLike, key: str, what: str) -> tuple[dict[str, Array], A
 
 
 def save(
-    path: files.PathLike, weights: dict[str, Array], features: Any, header: dict[str, Any]
+    path: files.PathLike, header: dict[str, Any], networks: list[tuple[dict[str, Any], Tensors]]
 ) -> None:
-    lines = tokenizer.from_codes(features.vocabulary.lines()).encode("utf-8", "surrogatepass")
-    tensors = weights | {
-        "vocabulary": np.frombuffer(lines, np.uint8),
-        "feature_scale": features.scale,
-    }
-    write(path, tensors, KEY, {"format_version": FORMAT_VERSION} | header)
+    """The first network's header and tensors are the file's own. Any others are "joined"."""
+    (own_header, tensors), *others = networks
+    for i, (_, more) in enumerate(others):
+        tensors |= {f"joined.{i}.{name}": value for name, value in more.items()}
+    header = header | own_header | {"joined": [other_header for other_header, _ in others]}
+    compact = {name: _in_half_if_exact(value) for name, value in tensors.items()}
+    write(path, compact, KEY, {"format_version": FORMAT_VERSION} | header)
+
+
+def networks(header: dict[str, Any], tensors: Tensors) -> list[tuple[dict[str, Any], Tensors]]:
+    """The reverse of `save`."""
+    found: list[tuple[dict[str, Any], Tensors]] = [
+        (part, {}) for part in (header, *header["joined"])
+    ]
+    for key, value in tensors.items():
+        *prefix, name = key.split(".")
+        owner = 1 + int(prefix[1]) if prefix else 0
+        found[owner][1][name] = value.astype(np.float32) if value.dtype == np.float16 else value
+    return found
+
+
+def round_to_half(table: Array) -> None:
+    """Lets a large table be stored in half the room, as training's last step."""
+    if table.size >= LARGE_TABLE and max(table.max(), -table.min()) < np.finfo(np.float16).max:
+        table[...] = table.astype(np.float16)
+
+
+def _in_half_if_exact(tensor: Array) -> Array:
+    if tensor.dtype != np.float32 or tensor.size < LARGE_TABLE:
+        return tensor
+    with np.errstate(over="ignore"):
+        for part in tensor[:FIRST_ROWS], tensor:
+            half = part.astype(np.float16)
+            if not np.array_equal(half, part):
+                return tensor
+    return half

@@ -15,6 +15,7 @@ from rnn_torch.errors import InputError
 
 TOKENIZERS = ("unicode", "basic_english")
 ACTIVATIONS = ("sigmoid", "tanh", "relu")
+POOLS = ("last", "max")
 BACKENDS = ("torch", "manual")
 DEFAULT_OUT = "model.safetensors"
 
@@ -73,8 +74,10 @@ class Options(Reading):
         "auto", str, "auto takes CUDA if present.", ("auto", "cpu", "cuda", "mps")
     )
     textbook: bool = _option(False, bool, "The Elman algorithm with nothing added.")
-    recipe: str | None = _option(None, str, "Try only this one: memory, firm or order.")
-    optimizer: str = _option("sgd", str, "The update rule.", ("sgd", "adagrad", "adam"))
+    recipe: str | None = _option(None, str, "Try only this one: memory, firm, order or pooled.")
+    optimizer: str | None = _option(
+        None, str, "Default: sgd; adam over --vectors.", ("sgd", "adagrad", "adam")
+    )
 
     epochs: int | None = _option(None, int, "Passes over the data.", (1, 100_000))
     lr: float | None = _option(None, float, "The starting learning rate.", (1e-30, math.inf))
@@ -91,7 +94,9 @@ class Options(Reading):
     )
     tokenizer: str = _option("unicode", str, "How a classifier splits text.", TOKENIZERS)
     vocabulary: Any = _source("The only tokens to use, one a line.")
-    vectors: Any = _source("Word vectors in GloVe, word2vec or fastText text form.")
+    vectors: Any = _source(
+        "english, a Hugging Face model's name or folder, or a text file of vectors."
+    )
     freeze_vectors: bool = _option(False, bool, "Do not fine-tune the vectors.")
 
     radius: int = _option(2, int, "Tagger: words seen on each side.", (0, 50))
@@ -101,11 +106,15 @@ class Options(Reading):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.backend == "manual":
-            self.refuse("--backend manual", "impl", "optimizer")
+            self.refuse("--backend manual", "impl")
+            if self.optimizer == "adagrad":
+                raise InputError("--optimizer adagrad does not go with --backend manual")
             if self.device not in ("auto", "cpu"):
                 raise InputError("--backend manual runs on the CPU only")
         if self.textbook:
-            self.refuse("--textbook", "recipe", "vectors", "embedding_dim", "optimizer")
+            self.refuse("--textbook", "recipe", "vectors", "embedding_dim")
+            if self.optimizer not in (None, "sgd"):
+                raise InputError("--optimizer does not go with --textbook, which is plain SGD")
             if self.impl == "fused":
                 raise InputError(
                     "--impl fused does not go with --textbook, which is plain autograd"

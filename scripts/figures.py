@@ -94,7 +94,7 @@ def gradient() -> None:
         pairs = zip(reviews.labels, reviews.texts, strict=True)
         problem = read_inputs(pairs, options, say=lambda message: None).problem
         data = tokenise(problem, candidates(problem)[0])
-        network = Trainer(data, np.arange(len(reviews)), Processes(), {}).network()
+        network = Trainer(data, np.arange(len(reviews)), "twin", Processes(), {}).network()
         untrained = problem.task.model(network, "manual")
         weights = {key: value.astype(float) for key, value in untrained.weights.items()}
         y, saved = elman.forward(weights, *untrained.encode(review))

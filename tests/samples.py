@@ -78,6 +78,27 @@ def write_conll(path, rows):
     return path
 
 
+def write_pretrained(folder):
+    """A model as the hub has them. Its first axis is praise, which two more words have too."""
+    import numpy as np
+    import safetensors.numpy
+    import tokenizers
+
+    praise = dict.fromkeys([*GOOD, "stellar"], 4) | dict.fromkeys([*BAD, "ghastly"], -4)
+    pieces = ["[UNK]", *FILLER, *praise, "##s"]
+    tokenizer = tokenizers.Tokenizer(
+        tokenizers.models.WordPiece({p: i for i, p in enumerate(pieces)})
+    )
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    table = np.random.default_rng(0).normal(0, 0.5, (len(pieces), 12)).astype(np.float32)
+    table[:, 0] = [praise.get(piece, 0) for piece in pieces]
+    safetensors.numpy.save_file(
+        {"embeddings.word_embeddings.weight": table}, folder / "model.safetensors"
+    )
+    return folder
+
+
 DATA = {"elman": reviews, "softmax": reviews, "window": sentences}
 
 

@@ -92,6 +92,15 @@ def test_resuming_after_a_later_recipe_has_taken_the_lead(tmp_path, monkeypatch)
     assert_close(found.weights, expected.weights, 0)
 
 
+@pytest.mark.parametrize("after", [2, 10])
+def test_resuming_a_joined_model(after, tmp_path, monkeypatch):
+    options = {"vectors": samples.write_pretrained(tmp_path), "epochs": 4}
+    expected = rnn_torch.train(samples.reviews(), **options)
+    interrupted(monkeypatch, after, samples.reviews(), out=tmp_path / "m", **options)
+    found = rnn_torch.train(samples.reviews(), out=tmp_path / "m", resume=True, **options)
+    assert_close(found.weights, expected.weights, 0)
+
+
 def test_resuming_with_nothing_to_resume_spares_a_finished_model(tmp_path):
     out = tmp_path / "m"
     rnn_torch.train(samples.reviews(), out=out, resume=True)  # there is nothing to lose yet

@@ -14,7 +14,7 @@ Command = Callable[..., None]
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     kind, allowed = field.metadata["kind"], field.metadata["allowed"]
-    metavar = "|".join(allowed) if kind is str and allowed else "FILE" if kind is object else None
+    metavar = "|".join(allowed) if kind is str and allowed else "SOURCE" if kind is object else None
     kind = str if kind is object else kind
     name = flag(field.name)
     if kind is bool and field.default is None:  # it can be said either way

@@ -3,6 +3,7 @@
 import array
 import codecs
 import itertools
+import os
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
@@ -34,6 +35,11 @@ class Vectors(NamedTuple):
 
 def read_vectors(source: Any, wanted: Container[str] = ()) -> tuple[Vectors, list[str]]:
     """The vectors, and notes on any that were left out. Of "The" and "the", the first stays."""
+    if is_path(source) and not os.path.exists(source):
+        raise InputError(
+            f"--vectors {source}: no such file or folder. A model on the Hugging Face hub is named "
+            "as owner/model, and english is short for one."
+        )
     if is_path(source):
         vectors, notes = _from_file(source, wanted)
     elif hasattr(source, "itos") and getattr(source, "vectors", None) is not None:

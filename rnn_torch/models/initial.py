@@ -1,6 +1,7 @@
 """Each recipe's first weights, and how fast each of them learns. docs/recipe.md says why."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ class Start(NamedTuple):
     weights: Weights
     rates: dict[str, Array | float]  # under SGD; a weight with no rate, or 0, is frozen
     adaptive_rates: dict[str, float]  # under Adagrad and Adam, which ignore a gradient's size
+    decays: Mapping[str, float] = {}  # a weight shrinks at each step by this times the rate
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> Array:
@@ -72,7 +74,7 @@ GENTLE = 0.3  # of Adam's or Adagrad's rate, for a matrix that every word goes t
 def orthogonal(facts: Facts) -> Start:
     """An orthogonal W_hh neither shrinks nor grows the gradient, and every weight is free."""
     H = facts.shapes["b_h"][0]
-    weights, rates, adaptive_rates = small(facts._replace(shapes=_one_hot_shapes(facts)))
+    weights, rates, adaptive_rates, _ = small(facts._replace(shapes=_one_hot_shapes(facts)))
     weights["W_xh"] *= WORD_DEVIATION / SMALL
     weights["W_hh"] = _orthogonal(facts.rng, H, H)
     start = Start(weights, rates | {"W_xh": WORD_RATE}, adaptive_rates | {"W_hh": GENTLE})
@@ -92,7 +94,7 @@ def _with_embedding(start: Start, facts: Facts) -> Start:
     """Makes the table an embedding that W_xh passes on unchanged, after any pretrained columns."""
     if "embedding" not in facts.shapes:
         return start
-    weights, rates, adaptive_rates = start
+    weights, rates, adaptive_rates, _ = start
     own, D, H = weights["W_xh"], facts.pretrained_width, len(weights["W_hh"])
     weights["embedding"] = own if facts.pretrained is None else np.hstack([facts.pretrained, own])
     weights["W_xh"] = np.vstack([np.zeros((D, H)), np.eye(own.shape[1], H)])
@@ -190,6 +192,28 @@ def memory(facts: Facts) -> Start:
         start.rates["W_xh"] = reading_rate
         start.adaptive_rates["W_xh"] = RECURRENT_ADAPTIVE_RATE * SLOW
     return start
+
+
+# `pooled`: detectors of words and phrases, over frozen vectors.
+
+INPUT_GAIN = 0.4  # the deviation of a unit's input
+RESTING = -1.0  # b_h: a unit is off until something that it knows turns up, which a maximum shows
+OUTPUT_GAIN = 0.5
+OUTPUT_RATE, RECURRENT_RATE = 3.0, 2.0
+INPUT_DECAY = 3.0  # W_xh has by far the most weights, and would learn the rows by heart
+
+
+def pooled(facts: Facts) -> Start:
+    """W_hh starts at 0, so each unit first detects words, and learns what context adds."""
+    assert facts.pretrained is not None
+    weights = {name: np.zeros(shape) for name, shape in facts.shapes.items() if name != "embedding"}
+    for name, gain in ("W_xh", INPUT_GAIN), ("W_hy", OUTPUT_GAIN):
+        weights[name] = _noise(facts.rng, facts.shapes[name], gain * len(weights[name]) ** -0.5)
+    weights["b_h"] += RESTING
+    multiples = dict.fromkeys(weights, 1.0)
+    multiples |= {"W_hh": RECURRENT_RATE, "W_hy": OUTPUT_RATE, "b_y": OUTPUT_RATE}
+    weights["embedding"] = facts.pretrained
+    return Start(weights, dict.fromkeys(multiples, 1.0), multiples, {"W_xh": INPUT_DECAY})
 
 
 # The taggers.

@@ -24,6 +24,10 @@ class Network:
     weights: Weights
     switches: dict[str, str]
 
+    @property
+    def members(self) -> list["Network"]:
+        return [self]
+
     def checked_weights(self) -> Weights:
         """The weights as float32 in C order. Their owner may have put any array in their place."""
         weights = {name: _as_float32(value) for name, value in self.weights.items()}
@@ -74,6 +78,27 @@ class Network:
             else:
                 logits[batch] = y[0]
         return logits
+
+    def inputs(self, texts: Sequence[Any]) -> tuple[Array, ...]:
+        """(tokens, lengths, scale), as the twins take them."""
+        encoded = self.features.encode(texts)
+        steps = np.arange(encoded.lengths.max(initial=0))
+        real = (steps < encoded.lengths[:, None])[..., None]
+        tokens, lengths, scale = encoded.batch(slice(None), steps)
+        return tokens * real, lengths, scale * real
+
+    def scaled(self, factor: float) -> "Network":
+        """The network whose logits are so many times this one's."""
+        output = {name: self.weights[name] * factor for name in self.architecture.output}
+        return dataclasses.replace(self, weights=self.weights | output)
+
+    def stored(self) -> tuple[dict[str, Any], Weights]:
+        """Its part of a model file: a header, and tensors."""
+        header, text = self.features.stored()
+        header |= {"model": self.architecture.name, "features": self.features.kind}
+        vocabulary = np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
+        tensors = {"vocabulary": vocabulary, "feature_scale": self.features.scale}
+        return header | self.switches, self.checked_weights() | tensors
 
     def module(self, **how: Any) -> Any:
         """The nn.Module, with its parameters on the weights' own memory."""

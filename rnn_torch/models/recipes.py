@@ -15,7 +15,7 @@ STEPS_AN_EPOCH = 20  # a batch grows only as far as leaves this many
 BATCH_CHARACTERS = 20_000  # and only until Python's cost a step is lost among the kernels'
 # Fitted to validation accuracy, which is flat within a factor of two of the best rate.
 USUAL_ROWS, ROWS_POWER, CLASSES_POWER, MOST_GROWTH = 7000, 0.25, 0.25, 6
-ADAPTIVE_RATES = {"adagrad": 0.1, "adam": 0.01}
+USUAL_RATES = {"sgd": 0.1, "adagrad": 0.1, "adam": 0.01}  # for a recipe that was made for another
 
 
 class Size(NamedTuple):
@@ -46,7 +46,13 @@ class Recipe:
     hidden_size: int = 32
     embedding_dim: int | None = None
     ngram_sizes: NgramSizes = WORDS
-    evidence: bool = False  # adds up weighted n-grams, and is calibrated; see `_for_evidence`
+    optimizer: str = "sgd"
+    pool: str = "last"
+    evidence: bool = False  # adds up weighted n-grams; see `_for_evidence`
+    calibrated: bool = False  # its logits are scaled to suit the validation data
+    joined: bool = False  # with the default model, by adding their logits
+    frozen_vectors: bool = False  # its input is the vectors alone, turned to their principal axes
+    noise: float = 0  # times the vector of a random token is added to each token's in training
     hide_rare: bool = False  # a feature seen n times is hidden at 1 in n + 1 of its uses
     longest: float = 0  # as a later recipe, it is tried on texts of fewer characters on average
     textbook: bool = False  # one constant rate, no clipping, no sorting by length, one split
@@ -62,11 +68,28 @@ MEMORY = Recipe(
     batch_size=Span(32, 128),
     ngram_sizes=NGRAMS,
     evidence=True,
+    calibrated=True,
 )
 FIRM = dataclasses.replace(MEMORY, name="firm", rate=3 * MEMORY.rate)
 BAG = dataclasses.replace(MEMORY, name="bag", start=initial.bag)
 ORDER = Recipe("order", initial.orthogonal, longest=500)
 TEXTBOOK = Recipe("textbook", rate=0.01, epochs=Span(10, 10), batch_size=Span(1, 1), textbook=True)
+POOLED = Recipe(
+    "pooled",
+    initial.pooled,
+    rate=0.002,
+    epochs=Span(2, 30),
+    one_epoch_rows=600_000,
+    epochs_power=0.4,
+    batch_size=Span(32, 32),
+    hidden_size=128,
+    optimizer="adam",
+    pool="max",
+    calibrated=True,
+    joined=True,
+    frozen_vectors=True,
+    noise=0.6,
+)
 WINDOW = Recipe(
     "window",
     initial.window,
@@ -91,6 +114,7 @@ class Settings:
     hidden_size: int
     embedding_dim: int | None
     ngram_sizes: NgramSizes
+    optimizer: str
     dropout: float = 0.0
 
 
@@ -111,10 +135,13 @@ def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
         hidden_size=recipe.hidden_size,
         embedding_dim=recipe.embedding_dim,
         ngram_sizes=recipe.ngram_sizes,
+        optimizer=options.optimizer or recipe.optimizer,
     )
     if recipe.evidence:
         settings = _for_evidence(settings, size)
-    given = {"lr": ADAPTIVE_RATES.get(options.optimizer, settings.lr)}
+    given = (
+        {} if settings.optimizer == recipe.optimizer else {"lr": USUAL_RATES[settings.optimizer]}
+    )
     for name in "lr", "batch_size", "hidden_size", "embedding_dim", "dropout":
         if getattr(options, name) is not None:
             given[name] = getattr(options, name)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import manual.elman
+import manual.pooling
 import manual.softmax
 import manual.window
 import rnn_torch
@@ -15,7 +16,7 @@ from rnn_torch.kernels import activations, classifiers, window
 from rnn_torch.models import initial, recipes
 from rnn_torch.models.initial import Shapes
 from rnn_torch.models.recipes import Recipe
-from rnn_torch.options import ACTIVATIONS
+from rnn_torch.options import ACTIVATIONS, POOLS
 
 
 class Sizes(NamedTuple):
@@ -36,9 +37,10 @@ class Architecture:
     sizes: Callable[[Weights], Sizes]  # the reverse
     recipes: tuple[Recipe, ...]  # the likeliest first
     options: tuple[str, ...] = ()  # those that it takes, beyond what every model takes
-    # Options that both twins take as keywords and the model file keeps, with their choices.
+    # Keywords of both twins, with their choices. Each is an option or a field of the recipe.
     switches: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     output: tuple[str, ...] = ()  # the weights that the logits are proportional to
+    fold: Callable[[Weights], Weights] = dict  # a quicker form, if the table is frozen
     most_outputs: float = math.inf  # with more, it is not the default
     kernel: Any = None  # the twin's two passes on the CPU kernels; see kernels/classifiers.py
 
@@ -68,6 +70,29 @@ def named(name: str) -> list[Architecture]:
 
 def find(name: str, task: str) -> Architecture | None:
     return next((entry for entry in named(name) if entry.task == task), None)
+
+
+class Pooling(NamedTuple):
+    """A recurrent twin that takes `pool=`, as its module does."""
+
+    cell: Any
+
+    def forward(self, *args: Any, pool: str = "last") -> Any:
+        if pool == "last":
+            return self.cell.forward(*args)
+        return manual.pooling.forward(self.cell, *args)
+
+    def loss_and_grads(self, *args: Any, pool: str = "last") -> Any:
+        if pool == "last":
+            return self.cell.loss_and_grads(*args)
+        return manual.pooling.loss_and_grads(self.cell, *args)
+
+
+def _folded(weights: Weights) -> Weights:
+    """A frozen table times W_xh is just another table. It is taken unless it would be wider."""
+    others = dict(weights)
+    table, W_xh = others.pop("embedding"), others.pop("W_xh")
+    return {"W_xh": table @ W_xh} | others if W_xh.shape[1] <= table.shape[1] else weights
 
 
 def _elman_shapes(sizes: Sizes) -> Shapes:
@@ -110,15 +135,17 @@ ELMAN = register(
     Architecture(
         "elman",
         task="classify",
-        twin=manual.elman,
+        twin=Pooling(manual.elman),
         module=_elman_module,
         shapes=_elman_shapes,
         sizes=_elman_sizes,
-        recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.TEXTBOOK),
+        recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.POOLED, recipes.TEXTBOOK),
         options=(*_VECTORS, "textbook", "recipe", "freeze_recurrence"),
+        switches={"pool": POOLS},
         output=("W_hy", "b_y"),
+        fold=_folded,
         most_outputs=initial.MAX_LONG_UNITS,
-        kernel=classifiers.LastState(activations.Tanh()),
+        kernel=classifiers.Recurrent(activations.Tanh()),
     )
 )
 SOFTMAX = register(

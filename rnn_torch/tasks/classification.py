@@ -11,6 +11,7 @@ from manual.words import Array
 from rnn_torch.data.examples import Examples, counted, shortened
 from rnn_torch.data.labels import class_numbers, find_classes
 from rnn_torch.errors import require
+from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
@@ -19,13 +20,15 @@ from rnn_torch.tasks.scores import Scores, class_scores, target_losses
 from rnn_torch.tasks.task import Judgement, Task, Truth
 from rnn_torch.text import corpus, tokenizer
 from rnn_torch.text.features import WORDS, TextFeatures, check_length
+from rnn_torch.text.pieces import PieceFeatures
 
 LISTED_CLASSES = 12
 
 
 @dataclasses.dataclass
 class Classification(Task):
-    name, takes, per_word, features = "classify", "labelled texts", False, TextFeatures
+    name, takes, per_word = "classify", "labelled texts", False
+    features = TextFeatures, PieceFeatures
     options = "tokenizer", "vocabulary", "exact_labels"
 
     labels: list[str]
@@ -66,7 +69,7 @@ class Classification(Task):
         losses, predicted = target_losses(logits, truth.targets), logits.argmax(axis=1)
         return class_scores(losses, truth.targets, predicted, self.labels, truth.independent)
 
-    def model(self, network: Network, backend: str) -> "Classifier":
+    def model(self, network: Network | Joined, backend: str) -> "Classifier":
         return Classifier(self, network, backend)
 
     def header(self) -> dict[str, Any]:

@@ -5,14 +5,13 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar, overload
 
-import numpy as np
-
 from manual.words import Array, Weights
 from rnn_torch import model_file, terminal
 from rnn_torch.data import datasets
 from rnn_torch.data.examples import Columns, Data, Examples, Request
 from rnn_torch.errors import InputError
 from rnn_torch.files import PathLike
+from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.options import Reading
 from rnn_torch.tasks.scores import Scores, Summary
@@ -25,7 +24,7 @@ Result = TypeVar("Result")
 @dataclasses.dataclass(eq=False, repr=False)
 class Model(abc.ABC, Generic[Result]):
     task: Task
-    network: Network
+    network: Network | Joined
     backend: str = "torch"  # "torch" predicts with its fused kernels, "manual" with the NumPy twin
     columns: Columns | None = None  # of the table that it was trained on
     summary: Summary = dataclasses.field(default=None)  # type: ignore[assignment]
@@ -33,7 +32,7 @@ class Model(abc.ABC, Generic[Result]):
     chunk: ClassVar[int]  # the total length of the texts that one thread takes at a time
 
     def __repr__(self) -> str:
-        size = self.features.vocabulary.size - 1
+        size = len(self.features.scale) - 1
         return f"<{self.kind} model: {size:,} features, labels {self.labels}>"
 
     @property
@@ -60,7 +59,7 @@ class Model(abc.ABC, Generic[Result]):
     @property
     def vocabulary(self) -> list[str]:
         """The feature of each row of the word table. A prefix ends in "-"; row 0 is unknown."""
-        return [_readable(name) for name in self.features.vocabulary.names()]
+        return self.features.names()
 
     def logits(self, texts: Sequence[Any]) -> Array:
         return self.network.logits(texts, self.backend, self.chunk)
@@ -99,23 +98,13 @@ class Model(abc.ABC, Generic[Result]):
             terminal.note(message)
         return self.score(examples)
 
-    def encode(self, texts: str | Sequence[Any]) -> tuple[Array, Array, Array]:
-        """(tokens, lengths, scale) as the twins take them. A tagger wants lists of words."""
-        encoded = self.features.encode([texts] if isinstance(texts, str) else texts)
-        steps = np.arange(encoded.lengths.max(initial=0))
-        real = (steps < encoded.lengths[:, None])[..., None]
-        tokens, lengths, scale = encoded.batch(slice(None), steps)
-        return tokens * real, lengths, scale * real
+    def encode(self, texts: str | Sequence[Any]) -> tuple[Array, ...]:
+        """(tokens, lengths, scale) for each network. A tagger wants lists of words."""
+        return self.network.inputs([texts] if isinstance(texts, str) else texts)
 
     def save(self, path: PathLike) -> None:
-        header = {"model": self.kind, "task": self.task.name, "columns": self.columns}
-        header |= self.task.header() | self.features.header() | self.network.switches
-        model_file.save(path, self.network.checked_weights(), self.features, header)
-
-
-def _readable(name: str) -> str:
-    is_prefix = name.startswith(" ") and not name.endswith(" ")
-    return name.strip(" ") + ("-" if is_prefix else "")
+        header = {"task": self.task.name, "columns": self.columns} | self.task.header()
+        model_file.save(path, header, [member.stored() for member in self.network.members])
 
 
 def as_texts(texts: str | Iterable[str]) -> list[str]:

@@ -37,7 +37,8 @@ def tag_set(types: Iterable[str]) -> list[str]:
 class Tagging(Task):
     """`labels` are the network's tags: O, then B and I of each type, or O and I for one score."""
 
-    name, takes, per_word, features = "tag", "tagged words", True, WordFeatures
+    name, takes, per_word = "tag", "tagged words", True
+    features = (WordFeatures,)
     options = ("entity",)
 
     labels: list[str]

@@ -40,7 +40,7 @@ class Task(abc.ABC):
     takes: ClassVar[str]  # the kind of data, for messages
     per_word: ClassVar[bool]
     options: ClassVar[tuple[str, ...]]  # those that only this task takes
-    features: ClassVar[Any]  # the class of its features
+    features: ClassVar[tuple[Any, ...]]  # the classes of features that its networks may read
     labels: list[str]
 
     @property

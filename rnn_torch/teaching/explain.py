@@ -14,6 +14,7 @@ from rnn_torch.teaching import page
 from rnn_torch.text.tokenizer import tokenize
 
 MAX_WORDS = 100_000
+MAX_WORDS_FROM_OUTSIDE = 3000  # that way takes time in the square of the length
 STRIP = 1000  # words in one image of the heat map; browsers refuse very wide ones
 
 
@@ -38,32 +39,62 @@ def state_gradients(weights: Weights, h: Array, dy: Array) -> tuple[Array, Array
 def explain(model: Model[Any], text: str) -> Explanation:
     if not isinstance(model, Classifier):
         raise InputError("explain takes a classifier; `predict` shows a tagger's entities")
-    prediction, words = model.predict(text), tokenize(text, model.features.tokenizer)
-    if not 0 < len(words) <= MAX_WORDS:
-        raise InputError(f"the text must have from 1 to {MAX_WORDS:,} words, not {len(words):,}")
+    p = model.predict_proba(text)[0]
+    first, second = (-p).argsort(kind="stable")[:2]
+    contrast = np.zeros(len(p))  # y @ contrast is the log-odds of the label against its runner-up
+    contrast[[first, second]] = 1, -1
+
+    network, *others = model.network.members
+    is_plain = not others and network.switches.get("pool", "last") == "last"
+    if is_plain and model.kind in _LOOKING_INSIDE:
+        words = _counted(tokenize(text, model.features.tokenizer), MAX_WORDS)
+        weights, batch = _in_float64(model, text)
+        found = _LOOKING_INSIDE[model.kind](weights, batch, contrast)
+    else:
+        words = _counted(text.split(), MAX_WORDS_FROM_OUTSIDE)
+        found = _from_outside(model, words, contrast)
+    return Explanation(words, model.labels, model.predict(text), *found)
+
+
+def _counted(words: list[str], most: int) -> list[str]:
+    if not 0 < len(words) <= most:
+        raise InputError(f"the text must have from 1 to {most:,} words, not {len(words):,}")
+    return words
+
+
+def _from_outside(model: Classifier, words: list[str], contrast: Array) -> tuple[Array, ...]:
+    """For any model: its answer to each beginning of the text, and to the text less each word."""
+    beginnings = [" ".join(words[: t + 1]) for t in range(len(words))]
+    gapped = [" ".join(words[:t] + words[t + 1 :]) for t in range(len(words))]
+    influence = (model.logits(beginnings[-1:]) - model.logits(gapped)) @ contrast
+    return model.predict_proba(beginnings), influence
+
+
+def _in_float64(model: Classifier, text: str) -> tuple[Weights, tuple[Array, ...]]:
+    """The weights, with only this text's rows of the table, and the text as a batch for them."""
     tokens, lengths, scale = model.encode(text)
-    # Only this text's rows of the table, so that all can be in float64.
     rows, tokens = np.unique(tokens, return_inverse=True)
     table = model.network.architecture.table(model.weights)
     weights = {k: (w[rows] if k == table else w).astype(float) for k, w in model.weights.items()}
+    return weights, (tokens, lengths, scale)
 
-    second, first = model.predict_proba(text)[0].argsort(kind="stable")[-2:]
-    if model.labels[first] != prediction.label:  # a tie
-        first, second = model.labels.index(prediction.label), first
-    contrast = np.zeros(len(model.labels))
-    contrast[[first, second]] = 1, -1
-    x = lookup(weights[table], real_words(weights[table], tokens, lengths, scale))[0]
-    if model.kind == "softmax":
-        running = np.exp(log_softmax(x.cumsum(axis=0) + weights["b"]))
-        return Explanation(words, model.labels, prediction, running, x @ contrast)
 
-    y, (_, _, h) = elman.forward(weights, tokens, lengths, scale)
+def _in_softmax(weights: Weights, batch: tuple[Array, ...], contrast: Array) -> tuple[Array, ...]:
+    x = lookup(weights["W"], real_words(weights["W"], *batch))[0]
+    return np.exp(log_softmax(x.cumsum(axis=0) + weights["b"])), x @ contrast
+
+
+def _in_elman(weights: Weights, batch: tuple[Array, ...], contrast: Array) -> tuple[Array, ...]:
+    y, (_, x, h) = elman.forward(weights, *batch)
     running = np.exp(log_softmax(h[1:, 0] @ weights["W_hy"] + weights["b_y"]))
-    z = x @ weights["W_xh"] if table == "embedding" else x
+    z = x[:, 0] @ weights["W_xh"] if "embedding" in weights else x[:, 0]
     influence = (state_gradients(weights, h, contrast)[1] * z).sum(axis=1)  # gradient times input
-    dh = state_gradients(weights, h, cross_entropy(y, [first])[1][0])[0]
-    norms = np.linalg.norm(dh, axis=1)
-    return Explanation(words, model.labels, prediction, running, influence, h[1:, 0], norms)
+    dy = cross_entropy(y, [contrast.argmax()])[1][0]
+    norms = np.linalg.norm(state_gradients(weights, h, dy)[0], axis=1)
+    return running, influence, h[1:, 0], norms
+
+
+_LOOKING_INSIDE = {"elman": _in_elman, "softmax": _in_softmax}
 
 
 def explanation_page(explained: Explanation) -> str:

@@ -15,6 +15,7 @@ from rnn_torch.text import tokenizer, word_features
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.features import NgramSizes, TextFeatures
+from rnn_torch.text.pieces import PieceFeatures, Pieces
 from rnn_torch.text.scales import occurrences
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 from rnn_torch.text.word_features import WordFeatures
@@ -85,8 +86,8 @@ def _with_names(vocabulary: Vocabulary, names: Sequence[str]) -> Vocabulary:
     return Vocabulary.of(dict.fromkeys([*vocabulary.names()[1:], *names])) if names else vocabulary
 
 
-def _unit_scales(vocabulary: Vocabulary) -> Array:
-    scale = np.ones(vocabulary.size, np.float32)
+def _unit_scales(size: int) -> Array:
+    scale = np.ones(size, np.float32)
     scale[0] = 0
     return scale
 
@@ -97,6 +98,19 @@ def _corpus(features: Any, texts: Encoded, needed: Array, known: Sequence[str]) 
     return Corpus(features, texts, needed)
 
 
+def _closed(features: Any, texts: Sequence[str]) -> Corpus:
+    """For features that do not depend on the texts."""
+    parts = list(over_chunks(features.encode, texts))
+    ids = np.concatenate([part.ids for part in parts])
+    lengths = np.concatenate([part.lengths for part in parts])
+    needed = np.zeros(len(features.scale), int)
+    return Corpus(features, Encoded.end_to_end(ids, lengths, features.scale), needed)
+
+
+def of_pieces(texts: Sequence[str], pieces: Pieces, source: str) -> Corpus:
+    return _closed(PieceFeatures(pieces, _unit_scales(pieces.size), source), texts)
+
+
 def of_texts(
     texts: Sequence[str], tokenizer_name: str, ngram_sizes: NgramSizes, once: bool, wanted: Wanted
 ) -> Corpus:
@@ -105,12 +119,8 @@ def of_texts(
     )
     if not wanted.most:
         features.vocabulary = _with_names(features.vocabulary, wanted.known)
-        features.scale = _unit_scales(features.vocabulary)
-        parts = list(over_chunks(features.encode, texts))
-        ids = np.concatenate([part.ids for part in parts])
-        lengths = np.concatenate([part.lengths for part in parts])
-        needed = np.zeros(len(features.scale), int)
-        return Corpus(features, Encoded.end_to_end(ids, lengths, features.scale), needed)
+        features.scale = _unit_scales(features.vocabulary.size)
+        return _closed(features, texts)
 
     seen, ids, lengths = _numbered(features, texts, wanted.most)
     counts = occurrences(Encoded.end_to_end(ids, lengths, np.empty(seen.size)))
@@ -120,7 +130,7 @@ def of_texts(
     chosen = chosen[np.argsort(-counts[chosen], kind="stable")]  # common rows lie side by side
 
     features.vocabulary = _with_names(seen.subset(chosen), wanted.known)
-    features.scale = _unit_scales(features.vocabulary)
+    features.scale = _unit_scales(features.vocabulary.size)
     new_ids = np.append(np.int32(0), features.vocabulary.find(seen.keys()))
     for start in range(0, len(ids), RENUMBERED_AT_ONCE):
         some = ids[start : start + RENUMBERED_AT_ONCE]
@@ -142,6 +152,6 @@ def of_sentences(sentences: Sequence[Sequence[str]], wanted: Wanted) -> Corpus:
     words = list({word for sentence in sentences for word in sentence})
     pieces = tokenizer.as_tokens(tokenizer.split(words, syllables=True))
     wholes = tokenizer.as_tokens(tokenizer.split(words, syllables=False))
-    features = WordFeatures(vocabulary, _unit_scales(vocabulary), syllables=pieces == wholes)
+    features = WordFeatures(vocabulary, _unit_scales(vocabulary.size), syllables=pieces == wholes)
     needed = np.ones(vocabulary.size, int)
     return _corpus(features, features.encode(sentences), needed, wanted.known)

@@ -28,6 +28,8 @@ MAX_TEXT_CHARACTERS = 20_000_000
 class TextFeatures:
     """Training and prediction both go through `scan` and `scaled`, so they cannot differ."""
 
+    kind = "n-grams"
+
     vocabulary: Vocabulary
     scale: Array  # (V,), and 0 for id 0
     tokenizer: str
@@ -54,19 +56,17 @@ class TextFeatures:
         keys, _, lengths = self.scan(texts)[0]
         return self.scaled(Encoded.end_to_end(self.vocabulary.find(keys), lengths, self.scale))
 
-    def header(self) -> dict[str, Any]:
-        """What the model file keeps besides the vocabulary and the scales."""
-        return {
-            "tokenizer": self.tokenizer,
-            "shapes": self.ngram_sizes,
-            "once": self.once,
-            "length_offset": self.length_offset,
-        }
+    def names(self) -> list[str]:
+        return self.vocabulary.readable_names()
+
+    def stored(self) -> tuple[dict[str, Any], str]:
+        """What the model file keeps besides the scales: a part of its header, and a long text."""
+        header = {"tokenizer": self.tokenizer, "shapes": self.ngram_sizes, "once": self.once}
+        return header | {"length_offset": self.length_offset}, self.vocabulary.text()
 
     @classmethod
-    def from_header(
-        cls, header: dict[str, Any], vocabulary: Vocabulary, scale: Array
-    ) -> "TextFeatures":
+    def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "TextFeatures":
+        vocabulary = Vocabulary.from_text(text, len(scale))
         sizes, offset = header["shapes"], header["length_offset"]
         require(header["tokenizer"] in TOKENIZERS and isinstance(header["once"], bool), "settings")
         require(offset is None or 0 < offset < math.inf, "length_offset")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from rnn_torch.errors import require
 from rnn_torch.kernels import hashing, strings
 from rnn_torch.text.tokenizer import Codes, from_codes, to_codes
 
@@ -26,6 +27,19 @@ class Vocabulary:
     @classmethod
     def of(cls, names: Iterable[str]) -> "Vocabulary":
         return cls(_as_lines(names))
+
+    @classmethod
+    def from_text(cls, text: str, size: int) -> "Vocabulary":
+        vocabulary = cls(to_codes(text))
+        require(text[-1:] in "\n" and vocabulary.size == size, "vocabulary")
+        return vocabulary
+
+    def text(self) -> str:
+        return from_codes(self.lines())
+
+    def readable_names(self) -> list[str]:
+        """As `names`, without the spaces around tokens. A prefix ends in "-"."""
+        return [_readable(name) for name in self.names()]
 
     def _insert(self, keys: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         needed = (self.size + len(keys)) * 3 // 2
@@ -62,7 +76,7 @@ class Vocabulary:
 
     def names(self) -> list[str]:
         """The features in the order of their ids, starting with "" for id 0."""
-        return ["", *from_codes(self.lines()).split("\n")[:-1]]
+        return ["", *self.text().split("\n")[:-1]]
 
     def subset(self, ids: NDArray[np.int64]) -> "Vocabulary":
         """A vocabulary in which ids[i] has become i + 1."""
@@ -74,6 +88,11 @@ class Vocabulary:
 def as_name(token: str) -> str:
     """The name of the feature that is this whole token."""
     return f" {token} "
+
+
+def _readable(name: str) -> str:
+    is_prefix = name.startswith(" ") and not name.endswith(" ")
+    return name.strip(" ") + ("-" if is_prefix else "")
 
 
 def _as_lines(names: Iterable[str]) -> Codes:

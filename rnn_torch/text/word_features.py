@@ -77,6 +77,8 @@ def scan(sentences: Sequence[Sequence[str]]) -> tuple[str, Array, Array]:
 
 @dataclasses.dataclass
 class WordFeatures:
+    kind = "words"
+
     vocabulary: Vocabulary
     scale: Array  # (V,), and 0 for id 0
     syllables: bool  # raw text is split as the training data was: a CJK character a word, or not
@@ -90,14 +92,15 @@ class WordFeatures:
     def scaled(self, texts: Encoded) -> Encoded:
         return texts._replace(feature_scale=self.scale)
 
-    def header(self) -> dict[str, Any]:
-        """What the model file keeps besides the vocabulary and the scales."""
-        return {"syllables": self.syllables}
+    def names(self) -> list[str]:
+        return self.vocabulary.readable_names()
+
+    def stored(self) -> tuple[dict[str, Any], str]:
+        return {"syllables": self.syllables}, self.vocabulary.text()
 
     @classmethod
-    def from_header(
-        cls, header: dict[str, Any], vocabulary: Vocabulary, scale: Array
-    ) -> "WordFeatures":
+    def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "WordFeatures":
+        vocabulary = Vocabulary.from_text(text, len(scale))
         require(isinstance(header["syllables"], bool), "syllables")
         return cls(vocabulary, scale, header["syllables"])
 

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manual.adam import adam_step
 from manual.losses import cross_entropy
-from manual.sgd import sgd_step
+from manual.sgd import clipped, sgd_step
 from manual.words import Array, Gradients, Weights
 from rnn_torch.kernels import rows
 from rnn_torch.kernels.threads import ALONE
@@ -20,6 +21,8 @@ class Rules(NamedTuple):
     adaptive_rates: dict[str, float]  # the same under Adagrad and Adam
     clip: dict[str, float]
     table: str  # whose gradient is sparse
+    optimizer: str
+    l2: float  # as a part of the gradient, which makes the table's dense; SGD shrinks instead
 
 
 class TwinBackend:
@@ -27,6 +30,12 @@ class TwinBackend:
 
     def __init__(self, network: Network, rules: Rules) -> None:
         self.network, self.rules = network, rules
+        self.rates, self.state = rules.rates, dict[str, Array]()
+        if rules.optimizer == "adam":
+            multiples = rules.adaptive_rates
+            self.rates = {
+                k: np.float32(multiples[k]) * (rate > 0) for k, rate in rules.rates.items()
+            }
 
     def place(self, array: Array) -> Array:
         return array
@@ -34,18 +43,28 @@ class TwinBackend:
     def step(self, batch: Batch, lr: float) -> float:
         with np.errstate(over="ignore", invalid="ignore"):  # the trainer reports a diverged run
             loss, grads = self._loss_and_grads(batch)
-            rates = {name: lr * rate for name, rate in self.rules.rates.items()}
-            self._update({name: grads[name] for name in rates}, rates)
+            rates = {name: lr * rate for name, rate in self.rates.items()}
+            update = self._adam_step if self.rules.optimizer == "adam" else self._sgd_step
+            update({name: grads[name] for name in rates}, rates)
         return float(loss)
 
     def _loss_and_grads(self, batch: Batch) -> tuple[float, Gradients]:
         network, (tokens, lengths, labels, scale, *_) = self.network, batch
         return network.architecture.twin.loss_and_grads(
-            network.weights, tokens, lengths, labels, scale, sparse=True, **network.switches
+            network.weights, tokens, lengths, labels, scale, not self.rules.l2, **network.switches
         )
 
-    def _update(self, grads: Gradients, rates: dict[str, Array]) -> None:
+    def _sgd_step(self, grads: Gradients, rates: dict[str, Array]) -> None:
         sgd_step(self.network.weights, grads, rates, self.rules.clip)
+
+    def _adam_step(self, grads: Gradients, rates: dict[str, Array]) -> None:
+        weights = self.network.weights
+        for name, grad in grads.items():
+            if name in self.rules.clip:
+                grads[name] = grad = clipped(grad, self.rules.clip[name])
+            if self.rules.l2 and weights[name].ndim > 1:
+                grads[name] = grad + self.rules.l2 * weights[name]
+        adam_step(weights, grads, self.state, rates)
 
     def divide(self, name: str, divisor: Array) -> None:
         self.network.weights[name] /= divisor
@@ -57,10 +76,10 @@ class TwinBackend:
         return self.network.weights
 
     def optimizer_state(self) -> Weights:
-        return {}
+        return self.state
 
     def restore_optimizer(self, state: Weights) -> None:
-        """SGD has no state."""
+        self.state = {key: value for key, value in state.items() if key not in self.weights()}
 
 
 class KernelBackend(TwinBackend):
@@ -75,9 +94,9 @@ class KernelBackend(TwinBackend):
         loss, dy = cross_entropy(y, labels)
         return loss, kernel.backward(network.weights, saved, dy, self.rules.rates, ALONE)
 
-    def _update(self, grads: Gradients, rates: dict[str, Array]) -> None:
+    def _sgd_step(self, grads: Gradients, rates: dict[str, Array]) -> None:
         table = self.rules.table
         if table in grads:
             touched, values = grads.pop(table)
             rows.update(self.network.weights[table], touched, values, rates[table], ALONE)
-        super()._update(grads, rates)
+        super()._sgd_step(grads, rates)

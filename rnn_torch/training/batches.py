@@ -14,7 +14,7 @@ POOL = 50  # batches' worth of texts that are sorted by length together
 FEW_BATCHES = 10  # with fewer, sorting would put the same texts together in every epoch
 ROOM = 1 << 15  # positions that a batch may fill, however many of them are padding
 DRAWS = 1 << 16  # places at which a batch's stretch of the epoch's random numbers may start
-SHUFFLING, HIDING = 1, 2  # each has its own stream of random numbers
+SHUFFLING, HIDING, NOISE = 1, 2, 3  # each has its own stream of random numbers
 
 
 class Batch(NamedTuple):
@@ -57,6 +57,7 @@ class Batcher:
         self.size = settings.batch_size
         self.sorts = not settings.recipe.textbook and len(self.lengths) >= FEW_BATCHES * self.size
         self.seed, self.place = seed, place
+        self.source, self.noise = source, settings.recipe.noise
         self.texts, self.labels = Encoded(*map(place, source.texts)), place(source.labels)
         self.steps = place(np.arange(self.lengths.max(initial=1)))
         self.dropout_rates = None if source.dropout_rates is None else place(source.dropout_rates)
@@ -76,10 +77,17 @@ class Batcher:
     def _targets(self, rows: Array) -> int:
         return int(self.lengths[rows].sum()) if self.per_word else len(rows)
 
+    def _with_noise(self, epoch: int) -> Encoded:
+        """Each position gets one more feature, drawn at random from the whole table."""
+        rng, texts = np.random.default_rng([self.seed, NOISE, epoch]), self.source.texts
+        random_ids = rng.integers(len(texts.feature_scale), size=len(texts.ids), dtype=np.int32)
+        return self.texts._replace(ids=self.place(np.column_stack([texts.ids, random_ids])))
+
     def batches(self, epoch: int, plan: list[Array], share: slice) -> Iterator[Batch]:
         """This process's `share` of each batch."""
         rng = np.random.default_rng([self.seed, HIDING, epoch])
-        order, K = self.place(np.concatenate(plan)), self.texts.ids.shape[1]
+        texts = self._with_noise(epoch) if self.noise else self.texts
+        order, K = self.place(np.concatenate(plan)), texts.ids.shape[1]
         # Even empty texts get a step of padding, so that autograd reaches every weight.
         longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1).tolist()
         if self.dropout_rates is not None:  # drawn once, so that a GPU needs one copy an epoch
@@ -94,7 +102,9 @@ class Batcher:
             placed, steps = order[start : start + len(rows)][mine], self.steps[:T]
             start += len(rows)
 
-            tokens, lengths, scale = self.texts.batch(placed, steps)
+            tokens, lengths, scale = texts.batch(placed, steps)
+            if self.noise:
+                scale[..., -1] *= self.noise
             if self.dropout_rates is not None:
                 stretch = draws[int(rng.integers(DRAWS)) :][: len(rows) * T * K]
                 scale *= stretch.reshape(len(rows), T, K)[mine] >= gathered(

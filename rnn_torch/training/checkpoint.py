@@ -65,7 +65,7 @@ def claimed(out: str, resume: bool) -> Iterator[None]:
 
 def _identity(problem: Problem) -> dict[str, Any]:
     digest = hashlib.sha256(problem.vectors.values.data if problem.vectors else b"")
-    columns = [problem.vocabulary or [], problem.vectors.words if problem.vectors else []]
+    columns = [problem.vocabulary or [], getattr(problem.vectors, "words", [])]
     for part in filter(None, (problem.train, problem.valid)):
         columns += [part.texts, part.labels]
     for column in columns:

@@ -9,20 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manual.words import Array
+from rnn_torch import model_file
 from rnn_torch.data import splits
 from rnn_torch.data.examples import Examples, counted
+from rnn_torch.models.joined import Joined
 from rnn_torch.models.recipes import Recipe
 from rnn_torch.tasks.scores import Summary, main_figure
 from rnn_torch.text.copies import groups_of
+from rnn_torch.training import calibration
 from rnn_torch.training.problem import Problem, Tokenised, tokenise
 from rnn_torch.training.processes import Processes
+from rnn_torch.training.trainer import SMALL_CORPUS
 from rnn_torch.training.trial import NOTHING_SAVED, Saved, Trial
 
 # A later recipe is compared with the leader row by row, in standard errors of their difference.
 PROMISING = 1.0  # on one fold, to be worth all the folds
 CONVINCING = 3.0  # on all of them, to win: chance gives that about once in 700 tries
 SHORT_TEXT = 100  # characters
-STILL_WRONG = 0.75  # of the majority guess's errors; on large data, less calls for no other recipe
+STILL_WRONG = 0.75  # of the majority guess's errors; with fewer, a costly try is not made
 
 
 class Watcher:
@@ -61,6 +65,9 @@ def candidates(problem: Problem) -> list[Recipe]:
     options, size, recipes = problem.options, problem.size, problem.architecture.recipes
     if options.textbook or options.recipe:
         return [recipe for recipe in recipes if recipe.name == (options.recipe or "textbook")]
+    over_vectors = [recipe for recipe in recipes if recipe.frozen_vectors]
+    if over_vectors and problem.vectors is not None and options.embedding_dim is None:
+        return over_vectors
     first, *others = recipes
     return [first, *(recipe for recipe in others if size.characters < recipe.longest * size.rows)]
 
@@ -110,22 +117,45 @@ class _Contest:
             say(f"Cross-validating in {len(parts)} folds, beside the model of all {rows:,} rows.")
 
     def run(self) -> Fitted:
-        first, *others = self.recipes
-        leader = self.leader = self._trial(tokenise(self.problem, first))
+        is_joined = self.recipes[0].joined and not self.problem.options.recipe
+        problems = [self.problem.of_the_partner(), self.problem] if is_joined else [self.problem]
+        *partners, own = map(self._best_trial, problems)
+        network, logits = (
+            self._joined([own, *partners]) if partners else (own.network(), own.logits)
+        )
+        for member in network.members:
+            model_file.round_to_half(member.weights[member.architecture.table(member.weights)])
+
+        model = own.judgement.task.model(network, self.problem.options.backend)
+        model.columns, model.summary = self.problem.train.columns, self._summary(own, model, logits)
+        return Fitted(model, self.valid or None, logits)
+
+    def _best_trial(self, problem: Problem) -> Trial:
+        first, *others = candidates(problem)
+        leader = self._trial(tokenise(problem, first))
+        self.leader = self.leader or leader
         for recipe in others:
-            if self._could_be_beaten(leader):
-                leader = self.leader = self._challenge(leader, tokenise(self.problem, recipe))
+            if self._could_be_beaten(leader, alone=problem is self.problem):
+                leader = self.leader = self._challenge(leader, tokenise(problem, recipe))
         self.watcher.say(f"Took recipe {leader.recipe.name}, epoch {leader.best_epoch}.")
+        return leader
 
-        model = leader.model()
-        model.columns, model.summary = self.problem.train.columns, self._summary(leader, model)
-        return Fitted(model, self.valid or None, leader.logits)
+    def _joined(self, trials: list[Trial]) -> tuple[Joined, Array]:
+        """Their sum, each with the weight that validation gives it."""
+        weights = [1 / len(trials)] * len(trials)
+        if self.split.parts:
+            weights = calibration.factors([t.logits for t in trials], self.truth.targets).tolist()
+        pairs = list(zip(trials, weights, strict=True))
+        terms = " + ".join(f"{weight:.2f} × {trial.recipe.name}" for trial, weight in pairs)
+        self.watcher.say(f"Joined them as {terms}.")
+        logits = np.sum([weight * trial.logits for trial, weight in pairs], axis=0)
+        return Joined([trial.network().scaled(weight) for trial, weight in pairs]), logits
 
-    def _could_be_beaten(self, leader: Trial) -> bool:
+    def _could_be_beaten(self, leader: Trial, alone: bool) -> bool:
         errors, targets = int(self._wrong(leader).sum()), self.truth.targets
         if errors < CONVINCING**2:  # not even by a recipe that makes none
             return False
-        if self.split.kind == "cross-validation" or leader.backend == "kernel":  # a try is cheap
+        if alone and len(leader.data.corpus.texts.ids) <= SMALL_CORPUS:  # a try is cheap
             return True
         return errors > STILL_WRONG * (len(targets) - np.bincount(targets).max())
 
@@ -174,8 +204,8 @@ class _Contest:
         trial.trainers.clear()  # and with them the folds' weights
         return trial
 
-    def _summary(self, leader: Trial, model: Any) -> Summary:
-        scores = model.task.scores(leader.logits, self.truth) if self.split.parts else None
+    def _summary(self, leader: Trial, model: Any, logits: Array) -> Summary:
+        scores = model.task.scores(logits, self.truth) if self.split.parts else None
         return {
             "examples": len(self.problem.train),
             "labels": model.labels,

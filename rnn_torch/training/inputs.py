@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from rnn_torch import files
-from rnn_torch.data import datasets
+from rnn_torch.data import datasets, hub
 from rnn_torch.data.examples import Data, Examples, Request, counted, shown
 from rnn_torch.data.reader import is_path
 from rnn_torch.data.vectors import Vectors, read_vectors
@@ -20,6 +20,10 @@ from rnn_torch.training.problem import Problem
 
 Say = Callable[[str], None]
 COUNTED_AT_ONCE = 1 << 20  # the length of the texts whose words are strings at one time
+SMALL_DATA = 20_000  # rows
+SAMPLE, COUNTED_CHARACTERS = 200, 1000  # of the texts, and of each, that tell the language
+_ENGLISH = set("the of and to is it that you for with this my what how was not be are".split())  # noqa: SIM905
+ENGLISH_SHARE = 0.08  # these are about a fifth of English text, and rare in other languages
 
 
 class Inputs(NamedTuple):
@@ -58,6 +62,11 @@ def _check_options(architecture: Architecture, options: Options) -> None:
     recipes = [recipe.name for recipe in architecture.recipes if not recipe.textbook]
     if options.recipe not in (None, *recipes):
         raise InputError(f"--recipe must be one of {', '.join(recipes)}, not {options.recipe!r}")
+    for recipe in architecture.recipes:
+        if recipe.name == options.recipe and recipe.frozen_vectors:
+            options.refuse(f"--recipe {recipe.name}", "embedding_dim")
+            if options.vectors is None:
+                raise InputError(f"--recipe {recipe.name} needs --vectors")
 
 
 def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
@@ -93,10 +102,38 @@ def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
         task.truth(part)  # an unknown label is refused now, not after training
 
     vocabulary = None if options.vocabulary is None else _tokens(options.vocabulary)
-    vectors = None if options.vectors is None else _vectors(task, train, options, say)
-    return Inputs(
-        Problem(task, architecture, options, train, valid, vocabulary, vectors), test, rows
+    vectors: Vectors | hub.PieceVectors | None = None
+    if hub.names_a_model(options.vectors):
+        vectors = _hub_vectors(architecture, options, say)
+    elif options.vectors is not None:
+        vectors = _vectors(task, train, options, say)
+    elif "vectors" in architecture.options and not options.textbook and _is_small_english(train):
+        say("On English data of this size, --vectors english usually gains several points.")
+    partner = next(
+        entry
+        for entry in registry.ARCHITECTURES
+        if entry.task == task.name and task.outputs <= entry.most_outputs
     )
+    problem = Problem(task, architecture, options, train, valid, vocabulary, vectors, partner)
+    return Inputs(problem, test, rows)
+
+
+def _is_small_english(train: Examples) -> bool:
+    if train.tagged or len(train) > SMALL_DATA:
+        return False
+    sample = train.texts[:: len(train) // SAMPLE + 1]
+    words = [word for text in sample for word in text[:COUNTED_CHARACTERS].lower().split()]
+    return sum(word in _ENGLISH for word in words) > ENGLISH_SHARE * len(words)
+
+
+def _hub_vectors(architecture: Architecture, options: Options, say: Say) -> hub.PieceVectors:
+    frozen = [recipe.name for recipe in architecture.recipes if recipe.frozen_vectors]
+    options.refuse("a pretrained model's vectors", "embedding_dim")
+    if not frozen or options.recipe not in (None, *frozen):
+        raise InputError("this model or recipe takes --vectors only as a text file")
+    vectors = hub.read_model(options.vectors, options.quiet)
+    say(f"--vectors has {len(vectors.values) - 1:,} word pieces from {vectors.source}.")
+    return vectors
 
 
 def _tokens(vocabulary: Any) -> list[str]:

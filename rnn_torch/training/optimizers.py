@@ -9,10 +9,13 @@ from manual.words import Weights
 from rnn_torch.fused import host
 from rnn_torch.fused.internals import rows_and_values
 from rnn_torch.kernels import rows
-from rnn_torch.options import Options
 from rnn_torch.training.array_backend import Rules
 
 MAX_RATE = 1e30  # torch refuses a factor that float32 cannot hold
+
+
+def _clipped(grad: Tensor, limit: float) -> Tensor:
+    return grad / (torch.linalg.vector_norm(grad) / limit).clamp_(min=1)
 
 
 class SGD:
@@ -30,7 +33,7 @@ class SGD:
         for name, grad in grads.items():
             weight, rate = self.weights[name], self.rates[name]
             if name in self.clip:
-                grad = grad / (torch.linalg.vector_norm(grad) / self.clip[name]).clamp_(min=1)
+                grad = _clipped(grad, self.clip[name])
             if not grad.is_sparse:
                 weight.addcmul_(grad, rate, value=-lr)
                 continue
@@ -51,28 +54,30 @@ class SGD:
 class Adaptive:
     """torch's Adagrad or Adam, with one optimiser a parameter. The word table's Adam is sparse."""
 
-    def __init__(
-        self, learned: dict[str, Tensor], rules: Rules, options: Options, sparse: bool
-    ) -> None:
-        self.learned, self.multiples, self.l2 = learned, rules.adaptive_rates, options.l2
+    def __init__(self, learned: dict[str, Tensor], rules: Rules, sparse: bool) -> None:
+        self.learned, self.rules = learned, rules
         self.free: dict[str, Tensor] = {}  # what has no rate under SGD stays as it is here too
         self.optimizers: dict[str, Any] = {}
         for name, parameter in learned.items():
             self.free[name] = torch.tensor(rules.rates[name] > 0).to(parameter.device)
             adam = torch.optim.SparseAdam if sparse and name == rules.table else torch.optim.Adam
-            kind = adam if options.optimizer == "adam" else torch.optim.Adagrad
+            kind = adam if rules.optimizer == "adam" else torch.optim.Adagrad
             self.optimizers[name] = kind([parameter])
 
     def step(self, grads: dict[str, Tensor], lr: float) -> None:
         with torch.sparse.check_sparse_tensor_invariants(False):
             for name, optimizer in self.optimizers.items():
                 parameter, grad = self.learned[name], grads[name]
-                if self.l2 and parameter.ndim > 1:  # biases are left out
-                    grad = grad + self.l2 * parameter.detach()
+                if name in self.rules.clip:
+                    grad = _clipped(grad, self.rules.clip[name])
+                if self.rules.l2 and parameter.ndim > 1:  # biases are left out
+                    grad = grad + self.rules.l2 * parameter.detach()
                 values = rows_and_values(grad)[1] if grad.is_sparse else grad
                 values.mul_(self.free[name])
                 parameter.grad = grad
-                optimizer.param_groups[0]["lr"] = min(lr * self.multiples[name], MAX_RATE)
+                optimizer.param_groups[0]["lr"] = min(
+                    lr * self.rules.adaptive_rates[name], MAX_RATE
+                )
                 optimizer.step()
 
     def state(self) -> Weights:

@@ -1,11 +1,13 @@
 """What is to be learned: the examples with their task and model, and the same as numbers."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 
 from manual.words import Array
 from rnn_torch.data.examples import Examples
+from rnn_torch.data.hub import PieceVectors
 from rnn_torch.data.vectors import Vectors
 from rnn_torch.errors import InputError
 from rnn_torch.models import recipes
@@ -13,9 +15,12 @@ from rnn_torch.models.recipes import Recipe, Settings, Size
 from rnn_torch.models.registry import Architecture, Sizes
 from rnn_torch.options import Options
 from rnn_torch.tasks.task import Task, Truth
-from rnn_torch.text.corpus import Corpus, Wanted, word_names
+from rnn_torch.text.corpus import Corpus, Wanted, of_pieces, word_names
+from rnn_torch.training.pretrained import principal_axes
 
 MAX_TABLE_NUMBERS = 1 << 30
+_NOT_FOR_THE_PARTNER = ["epochs", "lr", "batch_size", "hidden_size", "embedding_dim", "dropout"]
+_NOT_FOR_THE_PARTNER += ["optimizer", "l2", "vectors", "freeze_vectors"]
 
 
 class Problem(NamedTuple):
@@ -25,12 +30,20 @@ class Problem(NamedTuple):
     train: Examples
     valid: Examples | None = None
     vocabulary: list[str] | None = None  # the only tokens to use
-    vectors: Vectors | None = None
+    vectors: Vectors | PieceVectors | None = None
+    partner: Architecture | None = None  # the default model, for a recipe that is joined with it
 
     @property
     def size(self) -> Size:
         characters = sum(map(len, self.task.plain_texts(self.train.texts)))
         return Size(len(self.train), characters, len(self.task.labels))
+
+    def of_the_partner(self) -> "Problem":
+        """The options that shape or tune a network are for the model that was asked for."""
+        assert self.partner is not None
+        defaults = {name: getattr(Options, name) for name in _NOT_FOR_THE_PARTNER}
+        options = dataclasses.replace(self.options, **defaults)
+        return self._replace(architecture=self.partner, options=options, vectors=None, partner=None)
 
 
 class Tokenised(NamedTuple):
@@ -45,32 +58,47 @@ class Tokenised(NamedTuple):
 
 
 def tokenise(problem: Problem, recipe: Recipe) -> Tokenised:
-    task, architecture, options, train, _, vocabulary, vectors = problem
+    task, _, options, train, _, _, vectors, _ = problem
     settings = recipes.settings_for(recipe, problem.size, options)
-    learned = embedding = settings.embedding_dim
+    sizes = Sizes(1, task.outputs, settings.hidden_size, settings.embedding_dim, options.radius)
+    learned = settings.embedding_dim  # columns of the table, beside any pretrained ones
     if vectors is not None:
         if learned is None:
-            learned = 0 if options.freeze_vectors else settings.hidden_size
-        embedding = learned + vectors.values.shape[1]
-    sizes = Sizes(1, task.outputs, settings.hidden_size, embedding, options.radius)
-    _, width = next(iter(architecture.shapes(sizes).values()))
+            learned = 0 if options.freeze_vectors or recipe.frozen_vectors else sizes.hidden
+        sizes = sizes._replace(embedding=learned + vectors.values.shape[1])
 
-    vector_names = word_names(vectors.words) if vectors else []
+    pretrained: Array | None
+    if isinstance(vectors, PieceVectors):
+        corpus, pretrained = of_pieces(train.texts, vectors.pieces, vectors.source), vectors.values
+    else:
+        corpus, pretrained = _in_our_tokens(problem, settings, sizes, only_vectors=learned == 0)
+    if not corpus.texts.ids.any():
+        raise InputError(f"{train.source}: the texts are empty, or have no known word")
+    if pretrained is not None and recipe.frozen_vectors:
+        pretrained = principal_axes(pretrained)
+        sizes = sizes._replace(embedding=pretrained.shape[1])
+    sizes = sizes._replace(features=len(corpus.features.scale))
+    return Tokenised(problem, settings, sizes, corpus, task.truth(train), pretrained)
+
+
+def _in_our_tokens(
+    problem: Problem, settings: Settings, sizes: Sizes, only_vectors: bool
+) -> tuple[Corpus, Array | None]:
+    task, architecture, options, train, _, vocabulary, vectors, _ = problem
+    _, width = next(iter(architecture.shapes(sizes).values()))
+    vector_names = word_names(vectors.words) if isinstance(vectors, Vectors) else []
     known = word_names(vocabulary) if vocabulary else vector_names
     if len(known) * width > MAX_TABLE_NUMBERS:
         raise InputError(f"the word table would be over {MAX_TABLE_NUMBERS:,} numbers")
-    closed = vocabulary or learned == 0
-    wanted = Wanted(0 if closed else recipes.most_features(width), known)
-    corpus = task.corpus(train.texts, settings, options, wanted)
-    if not corpus.texts.ids.any():
-        raise InputError(f"{train.source}: the texts are empty, or have no known word")
+    most = 0 if vocabulary or only_vectors else recipes.most_features(width)
+    corpus = task.corpus(train.texts, settings, options, Wanted(most, known))
+    if vectors is None:
+        return corpus, None
 
-    pretrained, names = None, corpus.features.vocabulary
-    if vectors is not None:
-        pretrained = np.zeros((names.size, vectors.values.shape[1]), np.float32)
-        pretrained[names.ids_of(vector_names)] = vectors.values
-        pretrained[0] = 0
-        if not pretrained.any():
-            raise InputError("no token of --vocabulary has one of the --vectors")
-    sizes = sizes._replace(features=names.size)
-    return Tokenised(problem, settings, sizes, corpus, task.truth(train), pretrained)
+    names = corpus.features.vocabulary
+    pretrained = np.zeros((names.size, vectors.values.shape[1]), np.float32)
+    pretrained[names.ids_of(vector_names)] = vectors.values
+    pretrained[0] = 0
+    if not pretrained.any():
+        raise InputError("no token of --vocabulary has one of the --vectors")
+    return corpus, pretrained

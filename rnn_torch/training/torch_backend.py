@@ -35,9 +35,7 @@ def gpu_name(name: str) -> str | None:
 class TorchBackend:
     def __init__(self, network: Network, rules: Rules, options: Options, group: Processes) -> None:
         self.device, self.group = pick_device(options.device), group
-        adaptive = options.optimizer != "sgd"
-        # Under an adaptive rule, L2 is a part of every row's gradient.
-        sparse = self.device.type != "mps" and not (adaptive and options.l2)
+        sparse = self.device.type != "mps" and not rules.l2
         impl = "autograd" if options.textbook else options.impl
         self.net = network.module(impl=impl, sparse=sparse).to(self.device)
 
@@ -47,8 +45,8 @@ class TorchBackend:
         for name, value in named.items():
             value.requires_grad_(name in self.learned)
         self.optimizer: SGD | Adaptive
-        if adaptive:
-            self.optimizer = Adaptive(self.learned, rules, options, sparse)
+        if rules.optimizer != "sgd":
+            self.optimizer = Adaptive(self.learned, rules, sparse)
         else:
             self.optimizer = SGD(self.arrays, rules.rates, rules.clip)
 

@@ -21,24 +21,33 @@ from rnn_torch.training.processes import Processes
 CHECK_EVERY = 50  # steps between looks at the loss
 CLIP = 1.0  # the largest norm of a dense gradient
 SMALL_CORPUS = 1_000_000  # tokens; training on fewer takes about as long as importing torch
+ONE_THREAD = 1e11  # multiply-adds in all; with no folds to share out, more needs torch's threads
 
 
-def backend_name(data: Tokenised, processes: Processes) -> str:
-    """The twin, torch or, where the defaults leave the choice and the data is small, the kernel."""
-    options = data.problem.options
+def backend_name(data: Tokenised, trainers: int, processes: Processes) -> str:
+    """The twin, torch or, where the defaults leave the choice and the job is small, the kernel."""
+    (_, architecture, options, *_), settings = data.problem, data.settings
     if options.backend == "manual":
         return "twin"
     is_free = options.impl == "auto" and options.device in ("auto", "cpu") and processes.size == 1
-    is_plain = options.optimizer == "sgd" and not options.textbook
-    is_small = len(data.corpus.texts.ids) <= SMALL_CORPUS and data.sizes.hidden <= MAX_HIDDEN
-    has_kernel = data.problem.architecture.kernel is not None
-    return "kernel" if is_free and is_plain and is_small and has_kernel else "torch"
+    is_plain = settings.optimizer == settings.recipe.optimizer and not (
+        options.textbook or options.l2
+    )
+    has_kernel = architecture.kernel is not None and data.sizes.hidden <= MAX_HIDDEN
+
+    _, *dense = architecture.shapes(data.sizes).values()
+    tokens = len(data.corpus.texts.ids)
+    work = tokens * settings.epochs * sum(map(math.prod, dense))
+    is_small = tokens <= SMALL_CORPUS and (trainers > 1 or work <= ONE_THREAD)
+    return "kernel" if is_free and is_plain and has_kernel and is_small else "torch"
 
 
 class Trainer:
     """`saved` holds the weights and the optimiser's state of an interrupted run."""
 
-    def __init__(self, data: Tokenised, rows: Array, processes: Processes, saved: Weights) -> None:
+    def __init__(
+        self, data: Tokenised, rows: Array, backend: str, processes: Processes, saved: Weights
+    ) -> None:
         task, architecture, options = data.problem[:3]
         batch_size = min(data.settings.batch_size, len(rows))
         self.settings = dataclasses.replace(data.settings, batch_size=batch_size)
@@ -66,10 +75,16 @@ class Trainer:
             name: np.ascontiguousarray(saved.get(name, start.weights[name]), np.float32)
             for name in facts.shapes
         }
-        switches = {name: getattr(options, name) for name in architecture.switches}
+        chosen = vars(self.settings.recipe) | vars(options)
+        switches = {name: chosen[name] for name in architecture.switches}
+        self.decays: dict[str, Any] = dict(start.decays)
         self._network = Network(architecture, features, weights, switches)
         self.rules = self._rules(start, facts)
-        self.backend = self._backend(backend_name(data, processes))
+        if options.l2 and self.settings.optimizer == "sgd":  # biases are left out
+            for name, rate in self.rules.rates.items():
+                if weights[name].ndim > 1:
+                    self.decays[name] = self.decays.get(name, 0) + options.l2 * rate
+        self.backend = self._backend(backend)
         if saved:
             self.backend.restore_optimizer(saved)
 
@@ -82,12 +97,16 @@ class Trainer:
         table, (_, width) = next(iter(facts.shapes.items()))
         rates = {name: np.array(rate, np.float32) for name, rate in start.rates.items()}
         if self.options.freeze_recurrence:
-            del rates["W_hh"]
-        if self.options.freeze_vectors:
+            rates = {name: rate for name, rate in rates.items() if not name.startswith("W_hh")}
+        if self.options.freeze_vectors and table in rates:
             rates[table] = rates[table] * (np.arange(width) >= facts.pretrained_width)
         rates = {name: rate for name, rate in rates.items() if rate.any()}
         clipped = [] if self.settings.recipe.textbook else [name for name in rates if name != table]
-        return Rules(rates, start.adaptive_rates, dict.fromkeys(clipped, CLIP), table)
+        optimizer = self.settings.optimizer
+        l2 = 0 if optimizer == "sgd" else self.options.l2
+        return Rules(
+            rates, start.adaptive_rates, dict.fromkeys(clipped, CLIP), table, optimizer, l2
+        )
 
     def _backend(self, name: str) -> Any:
         if name == "torch":
@@ -108,8 +127,8 @@ class Trainer:
                 lr *= batch.targets / float(self.batcher.usual_targets)
             unread.append(self.backend.step(batch, lr))
             targets.append(batch.targets)
-            if self.options.l2 and self.options.optimizer == "sgd":
-                self._shrink(lr * self.options.l2)
+            for name, decay in self.decays.items():  # in the form that is stable at any strength
+                self.backend.divide(name, np.asarray(1 + lr * decay, np.float32))
             if len(unread) == CHECK_EVERY or step + 1 == len(plan):
                 for loss in self.backend.numbers(unread):
                     losses.append(loss)
@@ -122,12 +141,6 @@ class Trainer:
             raise self.diverged(epoch, len(plan))
         return float(np.dot(losses, targets) / max(sum(targets), 1))
 
-    def _shrink(self, strength: float) -> None:
-        """L2's step, in the form that is stable at any strength. Biases are left out."""
-        for name, rate in self.rules.rates.items():
-            if self._network.weights[name].ndim > 1:
-                self.backend.divide(name, np.asarray(1 + strength * rate))
-
     def diverged(self, epoch: int, step: int) -> DivergedError:
         return DivergedError(
             f"training diverged: the loss is not finite at step {step} of epoch {epoch + 1}. "
@@ -139,4 +152,6 @@ class Trainer:
         return dataclasses.replace(self._network, weights=self.backend.weights())
 
     def state(self) -> Weights:
-        return self.backend.weights() | self.backend.optimizer_state()
+        """All that training changes."""
+        weights = self.backend.weights()
+        return {name: weights[name] for name in self.rules.rates} | self.backend.optimizer_state()

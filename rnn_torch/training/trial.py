@@ -53,7 +53,6 @@ class Trial:
     ) -> None:
         self.data, self.truth, self.processes = data, truth, processes
         self.recipe, self.epochs = data.settings.recipe, data.settings.epochs
-        self.backend = backend_name(data, processes)
         everything, valid = np.arange(len(data.truth.lengths)), data.problem.valid
         if valid is not None:
             self.exams, row_sets = [data.corpus.features.encode(valid.texts)], [everything]
@@ -63,12 +62,16 @@ class Trial:
         if split.kind in ("cross-validation", "training data") and not screening:
             row_sets.insert(0, everything)  # first, as it takes longest
 
+        self.backend = backend_name(data, len(row_sets), processes)
+
         def trainer(i: int) -> Trainer:
-            return Trainer(data, row_sets[i], processes, saved.of(i))
+            return Trainer(data, row_sets[i], self.backend, processes, saved.of(i))
 
         self.trainers = self._each(trainer, range(len(row_sets)))
         self.history, self.best_epoch = list(saved.history), saved.best_epoch
-        self.kept = dataclasses.replace(self.trainers[0].network(), weights=saved.of("kept"))
+        self.learned = list(self.trainers[0].rules.rates)
+        network = self.trainers[0].network()
+        self.kept = dataclasses.replace(network, weights=network.weights | saved.of("kept"))
         self.logits = saved.arrays.get("logits", np.empty((0, data.sizes.outputs), np.float32))
         self.judgement = Judgement(data.problem.task, np.empty(0))
         if len(self.logits):
@@ -104,7 +107,7 @@ class Trial:
         if not np.isfinite(logits).all():
             raise self.trainers[0].diverged(epoch, len(self.trainers[0].batcher.plan(epoch)))
         sharpness = 1.0
-        if self.recipe.evidence and not self.data.problem.options.l2:  # which sets it itself
+        if self.recipe.calibrated and not self.data.problem.options.l2:  # which sets it itself
             sharpness = float(calibration.factors([logits], self.truth.targets)[0])
             logits *= sharpness
         judgement = self.data.problem.task.judge(logits, self.truth)
@@ -120,22 +123,30 @@ class Trial:
         return network.logits_of_encoded(self.exams[part], self.data.problem.options.backend)
 
     def _keep(self, sharpness: float = 1) -> None:
-        self.best_epoch = len(self.history)
-        for name, value in self.trainers[0].network().weights.items():
-            if name in self.kept.architecture.output and sharpness != 1:
-                self.kept.weights[name] = value * sharpness
-            elif self.finished or name not in self.trainers[0].rules.rates:  # it will not change
-                self.kept.weights[name] = value
-            elif name in self.kept.weights:  # fresh memory is slow to get
-                self.kept.weights[name][...] = value
+        weights = self.trainers[0].network().weights
+        for name in self.learned:
+            if self.finished:
+                self.kept.weights[name] = weights[name]
+            elif self.best_epoch:  # into the earlier copy, since fresh memory is slow to get
+                self.kept.weights[name][...] = weights[name]
             else:
-                self.kept.weights[name] = value.copy()
+                self.kept.weights[name] = weights[name].copy()
+        self.kept, self.best_epoch = self.kept.scaled(sharpness), len(self.history)
+
+    def network(self) -> Network:
+        """The kept network, in the form that predicts fastest."""
+        if not self.recipe.frozen_vectors:
+            return self.kept
+        return dataclasses.replace(
+            self.kept, weights=self.kept.architecture.fold(self.kept.weights)
+        )
 
     def model(self) -> Any:
-        return self.judgement.task.model(self.kept, self.data.problem.options.backend)
+        return self.judgement.task.model(self.network(), self.data.problem.options.backend)
 
     def saved(self) -> Saved:
-        owners: dict[int | str, Weights] = {"kept": self.kept.weights}
+        kept = {name: self.kept.weights[name] for name in self.learned}
+        owners: dict[int | str, Weights] = {"kept": kept}
         if not self.finished:
             owners |= {i: trainer.state() for i, trainer in enumerate(self.trainers)}
         arrays = {"logits": self.logits}

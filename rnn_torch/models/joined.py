@@ -1,0 +1,41 @@
+"""Several networks whose logits are added. It has the methods of one `Network`."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import rnn_torch
+from manual.words import Array, Weights
+from rnn_torch.models.network import Network
+
+
+class Joined:
+    """The first member gives the model its name and its vocabulary."""
+
+    def __init__(self, members: Sequence[Network]) -> None:
+        self.architecture, self.features = members[0].architecture, members[0].features
+        self._members = members
+        self.weights: Weights = {
+            f"members.{i}.{name}": value
+            for i, member in enumerate(members)
+            for name, value in member.weights.items()
+        }
+
+    @property
+    def members(self) -> list[Network]:
+        """With the weights as they now stand in `weights`."""
+        found = [dataclasses.replace(member, weights={}) for member in self._members]
+        for key, value in self.weights.items():
+            _, i, name = key.split(".")
+            found[int(i)].weights[name] = value
+        return found
+
+    def logits(self, texts: Sequence[Any], backend: str, chunk: int) -> Array:
+        first, *others = (member.logits(texts, backend, chunk) for member in self.members)
+        return sum(others, first)
+
+    def inputs(self, texts: Sequence[Any]) -> tuple[Array, ...]:
+        return tuple(array for member in self.members for array in member.inputs(texts))
+
+    def module(self, **how: Any) -> Any:
+        return rnn_torch.JoinedClassifier([member.module(**how) for member in self.members])
