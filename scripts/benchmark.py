@@ -17,13 +17,14 @@ SUITES = {
     "scale": "ten times IMDB, a million rows, and two processes (needs --data)",
     "accuracy": "test scores with default settings, mean of three seeds (needs --data)",
     "samples": "samples of 20 to 3,000 rows, with and without near-copies (needs --data)",
+    "pretrained": "--vectors english against a whole transformer encoder (needs --data)",
     "tagger": "the window tagger against plain PyTorch and CRFsuite (needs --data)",
     "devices": "a whole default run on --device against this machine's CPU",
 }
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:9} {purpose}" for name, purpose in SUITES.items())
+    listing = "\n".join(f"  {name:10} {purpose}" for name, purpose in SUITES.items())
     parser = argparse.ArgumentParser(
         description=f"{__doc__}\nsuites:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )

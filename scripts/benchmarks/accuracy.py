@@ -11,7 +11,7 @@ from benchmarks.timing import data_file, header, row
 WNUT = "wnut17train", "emerging.dev", "emerging.test"
 
 
-def _mean(folder: Path, name: str, figure: str, **options: Any) -> str:
+def mean_score(folder: Path, name: str, figure: str, **options: Any) -> str:
     names = WNUT if name == "wnut17" else ("train", "valid", "test")
     train, test = (data_file(folder, name, part) for part in names[::2])
     valid = next((folder / name).glob(f"{names[1]}.*"), None)
@@ -27,10 +27,10 @@ def run(arguments: argparse.Namespace) -> None:
     header("test accuracy, %", "elman", "W_hh frozen", "softmax")
     variants: list[dict[str, Any]] = [{}, {"freeze_recurrence": True}, {"model": "softmax"}]
     for name in "imdb", "sst2", "sst5", "trec", "banking", "emotion", "nsmc", "order":
-        row(name, *(_mean(folder, name, "accuracy", **options) for options in variants))
+        row(name, *(mean_score(folder, name, "accuracy", **options) for options in variants))
     for frozen in False, True:
-        score = _mean(folder, "sst2", "accuracy", vectors=glove, freeze_vectors=frozen)
+        score = mean_score(folder, "sst2", "accuracy", vectors=glove, freeze_vectors=frozen)
         row(f"sst2, GloVe {'frozen' if frozen else 'fine-tuned'}", score, "", "")
     header("test F1, %", "window", "with GloVe")
     for name in "wikigold", "wnut17":
-        row(name, _mean(folder, name, "f1"), _mean(folder, name, "f1", vectors=glove))
+        row(name, mean_score(folder, name, "f1"), mean_score(folder, name, "f1", vectors=glove))

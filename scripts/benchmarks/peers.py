@@ -1,6 +1,6 @@
 """A peer's whole job, raw files to test score, as a process of its own.
 
-python peers.py tfidf|fasttext TRAIN.tsv TEST.tsv prints one JSON object.
+python peers.py tfidf|fasttext|encoder TRAIN.tsv TEST.tsv prints one JSON object.
 """
 
 import gzip
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 Table = tuple[list[str], list[str]]
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 FEW_ROWS = 2000  # below this, tf-idf does better if it keeps the n-grams that it saw once
 _TOKEN = re.compile(r"[\w']+|[^\w\s]")
 
@@ -68,7 +69,34 @@ def fasttext(train: Table, texts: list[str]) -> tuple[list[str], float]:
     return [labels[0].removeprefix("__label__") for labels in found], time.perf_counter() - began
 
 
+def encoder(train: Table, texts: list[str]) -> tuple[list[str], float]:
+    """The whole transformer, in bfloat16 on batches of like length, and logistic regression."""
+    import numpy as np
+    import torch
+    from sklearn.linear_model import LogisticRegression
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(ENCODER)
+    model = AutoModel.from_pretrained(ENCODER, dtype=torch.bfloat16).eval()
+
+    @torch.inference_mode()
+    def embedded(texts: list[str]) -> np.ndarray:
+        ids = tokenizer(texts, truncation=True, max_length=256)["input_ids"]
+        order, vectors = np.argsort([len(row) for row in ids]), torch.empty(len(texts), 384)
+        for start in range(0, len(order), 64):
+            rows = order[start : start + 64]
+            batch = tokenizer.pad({"input_ids": [ids[i] for i in rows]}, return_tensors="pt")
+            states = model(**batch).last_hidden_state.float()
+            vectors[rows] = (states * batch["attention_mask"][..., None]).sum(dim=1)
+        return torch.nn.functional.normalize(vectors).numpy()
+
+    classifier = LogisticRegression(C=10, max_iter=1000).fit(embedded(train[1]), train[0])
+    began = time.perf_counter()
+    return list(classifier.predict(embedded(texts))), time.perf_counter() - began
+
+
 if __name__ == "__main__":
     true, texts = read(sys.argv[3])
-    found, seconds = {"tfidf": tfidf, "fasttext": fasttext}[sys.argv[1]](read(sys.argv[2]), texts)
+    peer = {"tfidf": tfidf, "fasttext": fasttext, "encoder": encoder}[sys.argv[1]]
+    found, seconds = peer(read(sys.argv[2]), texts)
     print(json.dumps({"test": {"accuracy": accuracy(true, found)}, "predict_seconds": seconds}))
