@@ -13,7 +13,9 @@ from manual.losses import cross_entropy
 from manual.sgd import sgd_step
 from manual.words import Array, Gradients, Weights, Words, lookup, lookup_backward, real_words
 
-__all__ = ["backward", "forward", "from_states", "loss_and_grads", "sgd_step", "through_time"]
+__all__ = ["backward", "forward", "loss_and_grads", "sgd_step"]
+
+STEPS_AND_TEXTS = (0, 1), (0, 1)  # the axes that a weight's gradient is summed over
 
 
 class Activations(NamedTuple):
@@ -56,25 +58,33 @@ def through_time(W_hh: Array, h: Array, dh: Array) -> Array:
 
 def backward(weights: Weights, saved: Activations, dy: Array, sparse: bool = False) -> Gradients:
     """Every parameter's gradient, given the logits' gradient dy (B, C)."""
-    h, last = saved.h, (saved.words.lengths, np.arange(len(dy)))
-    grads: Gradients = {"W_hy": h[last].T @ dy, "b_y": dy.sum(axis=0)}  # (7)
-    dh = np.zeros_like(h)  # it stays 0 past a text's end, so padding gets no gradient
-    dh[last] = dy @ weights["W_hy"].T  # (8)
+    grads, dh = from_logits(weights, saved.words, saved.h, dy)
     return grads | from_states(weights, saved, dh, sparse)
 
 
-def from_states(weights: Weights, saved: Activations, dh: Array, sparse: bool) -> Gradients:
-    """The other gradients, given the part of each dh that comes straight from the loss."""
-    words, x, h = saved
-    W_xh, W_hh = weights["W_xh"], weights["W_hh"]
-    dz = through_time(W_hh, h, dh)
+def from_logits(weights: Weights, words: Words, h: Array, dy: Array) -> tuple[Gradients, Array]:
+    """The output layer's gradients, and the part of each dh that comes straight from the loss."""
+    last = words.lengths, np.arange(len(dy))
+    grads: Gradients = {"W_hy": h[last].T @ dy, "b_y": dy.sum(axis=0)}  # (7)
+    dh = np.zeros_like(h)  # it stays 0 past a text's end, so padding gets no gradient
+    dh[last] = dy @ weights["W_hy"].T  # (8)
+    return grads, dh
 
-    grads: Gradients = {}
-    over_steps_and_texts = (0, 1), (0, 1)
-    grads["W_hh"] = np.tensordot(h[:-1], dz, over_steps_and_texts)  # (10)
-    grads["b_h"] = dz.sum(axis=(0, 1))  # (10)
+
+def from_states(weights: Weights, saved: Activations, dh: Array, sparse: bool) -> Gradients:
+    """The other gradients, given that part of each dh."""
+    words, x, h = saved
+    dz = through_time(weights["W_hh"], h, dh)
+    dW_hh = np.tensordot(h[:-1], dz, STEPS_AND_TEXTS)  # (10)
+    return {"W_hh": dW_hh} | to_inputs(weights, words, x, dz, sparse)
+
+
+def to_inputs(weights: Weights, words: Words, x: Array, dz: Array, sparse: bool) -> Gradients:
+    """The gradients of b_h, W_xh and any embedding."""
+    W_xh = weights["W_xh"]
+    grads: Gradients = {"b_h": dz.sum(axis=(0, 1))}  # (10)
     if "embedding" in weights:
-        grads["W_xh"] = np.tensordot(x, dz, over_steps_and_texts)  # (10)
+        grads["W_xh"] = np.tensordot(x, dz, STEPS_AND_TEXTS)  # (10)
         dx = dz @ W_xh.T  # (12)
         grads["embedding"] = lookup_backward(weights["embedding"], words, dx.swapaxes(0, 1), sparse)
     else:

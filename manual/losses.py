@@ -26,7 +26,7 @@ def cross_entropy(y: Array, labels: ArrayLike) -> tuple[float, Array]:
 
 
 def sigmoid(z: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -z))
+    return 0.5 + 0.5 * np.tanh(z / 2)  # 1 / (1 + e⁻ᶻ), in a form that cannot overflow
 
 
 def binary_cross_entropy(s: Array, labels: Array) -> tuple[float, Array]:
