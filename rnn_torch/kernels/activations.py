@@ -1,4 +1,4 @@
-"""The non-linearities, each beside its derivative. An Elman cell is one of these."""
+"""The non-linearities, each beside its derivative."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class ReLU(NamedTuple):
 class Sigmoid(NamedTuple):
     @staticmethod
     def forward(z: Vector) -> Vector:
-        return (z * 0.5).tanh() * 0.5 + 0.5
+        return z.sigmoid()
 
     @staticmethod
     def backward(da: Vector, a: Vector) -> Vector:

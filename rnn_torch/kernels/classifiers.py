@@ -1,7 +1,8 @@
 """The classifiers on the CPU kernels, from word ids to logits and back, with no work on padding.
 
 They have the NumPy twins' two passes, and the modules, training and prediction all call these.
-The word table's gradient is (rows, values). `learned` names the weights that need a gradient.
+The word table's gradient is (rows, values). `learning` says that a backward pass may follow, and
+`learned` names the weights that need a gradient.
 """
 
 from collections.abc import Collection
@@ -10,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manual.words import Gradients, Weights
-from rnn_torch.kernels import dense, layout, pooling, recurrence, rows
-from rnn_torch.kernels.activations import Activation
-from rnn_torch.kernels.jit import Array
+from rnn_torch.kernels import bptt, dense, layout, operands, pooling, recurrence, rows
+from rnn_torch.kernels.cells import Cell
+from rnn_torch.kernels.jit import Array, OptionalArray
 from rnn_torch.kernels.scratch import borrow
 from rnn_torch.kernels.threads import Team
 
@@ -23,7 +24,9 @@ class Bag:
     weights = "W", "b"
     per_word = False
 
-    def forward(self, weights: Weights, words: rows.Words, team: Team) -> tuple[Array, Any]:
+    def forward(
+        self, weights: Weights, words: rows.Words, team: Team, learning: bool
+    ) -> tuple[Array, Any]:
         sums, terms = rows.lookup(weights["W"], words, layout.pooled(words.lengths), team)
         return sums + weights["b"], terms
 
@@ -39,56 +42,65 @@ class Bag:
 class Saved(NamedTuple):
     places: layout.Layout
     terms: rows.Terms
-    values: recurrence.Values
+    values: operands.Values
+    kept: OptionalArray
     read: Array  # (B, H): what the output layer takes
 
 
 class Recurrent:
     """A recurrent classifier. It reads its last state or, with pool="max", each unit's maximum."""
 
-    weights = "embedding", "W_xh", "W_hh", "b_h", "W_hy", "b_y"
     per_word = False
 
-    def __init__(self, cell: Activation) -> None:
+    def __init__(self, cell: Cell) -> None:
         self.cell = cell
+        self.weights = "embedding", *layer_names(cell), "W_hy", "b_y"
 
     def forward(
-        self, weights: Weights, words: rows.Words, team: Team, pool: str = "last"
+        self, weights: Weights, words: rows.Words, team: Team, learning: bool, pool: str = "last"
     ) -> tuple[Array, Saved]:
-        places, layer = layout.end_to_end(words.lengths), _layer(weights)
+        places, layer = layout.end_to_end(words.lengths), layer_of(weights)
         x, terms = rows.lookup(weights.get("embedding", weights["W_xh"]), words, places, team)
         H = len(layer.W_hh)
-        states = x if layer.W_xh is None else borrow((places.rows, H), x.dtype)
-        h_n = np.empty((len(words.lengths), H), x.dtype)
-        values = recurrence.Values(x=x, states=states, h_n=h_n)
-        recurrence.forward(self.cell, layer, places, values, team)
-        read = h_n if pool == "last" else pooling.forward(states, places)
+        if pool == "last":
+            values = operands.Values(x=x, h_n=np.empty((len(words.lengths), H), x.dtype))
+        else:
+            values = operands.Values(x=x, states=borrow((places.rows, H), x.dtype))
+        kept = operands.room_to_keep(self.cell, H, x.dtype, places) if learning else None
+        recurrence.forward(self.cell, layer, places, values, team, kept)
+        read = values.h_n if pool == "last" else pooling.forward(values.states, places)
         y = dense.matmul(read, weights["W_hy"], team) + weights["b_y"]
-        return y, Saved(places, terms, values, read)
+        return y, Saved(places, terms, values, kept, read)
 
     def backward(
         self, weights: Weights, saved: Saved, dy: Array, learned: Collection[str], team: Team
     ) -> Gradients:
-        places, terms, values, read = saved
+        places, terms, values, kept, read = saved
         table = "embedding" if "embedding" in weights else "W_xh"
         grads: Gradients = {"W_hy": dense.matmul(read.T, dy, team), "b_y": dy.sum(axis=0)}
-        for name in {"W_xh", "W_hh", "b_h"} - {table}:
+        for name in set(layer_names(self.cell)) - {table}:
             grads[name] = np.empty_like(weights[name])
 
         dx = borrow(values.x.shape, dy.dtype) if table in learned else None
         dread = dense.matmul(dy, weights["W_hy"].T, team)
         if read is values.h_n:
-            dvalues = recurrence.Values(x=dx, h_n=dread)
+            dvalues = operands.Values(x=dx, h_n=dread)
         else:
             dstates = pooling.backward(values.states, places, read, dread)
-            dvalues = recurrence.Values(x=dx, states=dstates)
-        dlayer = recurrence.Weights(grads.get("W_xh"), grads["W_hh"], grads["b_h"][None])
-        recurrence.backward(self.cell, _layer(weights), places, values, dvalues, dlayer, team)
+            dvalues = operands.Values(x=dx, states=dstates)
+        layer, dlayer = layer_of(weights), layer_of(grads)._replace(W_xh=grads.get("W_xh"))
+        bptt.backward(self.cell, layer, places, values.x, kept, dvalues, dlayer, team)
         if dx is not None:
             grads[table] = rows.lookup_backward(dx, terms, team)
         return grads
 
 
-def _layer(weights: Weights) -> recurrence.Weights:
+def layer_names(cell: Cell) -> tuple[str, ...]:
+    """A second bias matters only where a gate keeps its two inputs apart."""
+    return ("W_xh", "W_hh", "b_h", "b_hh") if cell.split else ("W_xh", "W_hh", "b_h")
+
+
+def layer_of(weights: Weights) -> operands.Weights:
     W_xh = weights["W_xh"] if "embedding" in weights else None
-    return recurrence.Weights(W_xh, weights["W_hh"], weights["b_h"][None])
+    b_hh = weights["b_hh"][None] if "b_hh" in weights else None
+    return operands.Weights(W_xh, weights["W_hh"], weights["b_h"][None], b_hh)

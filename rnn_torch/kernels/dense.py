@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, kernel_calling, matrix
+from rnn_torch.kernels.jit import Array, inner, kernel_calling, matrix
 from rnn_torch.kernels.scratch import reserve
 from rnn_torch.kernels.simd import add, assign
 from rnn_torch.kernels.threads import Part, Team, ran_in_parts
 from rnn_torch.kernels.tiles import copy, load, product
-from rnn_torch.kernels.views import block_of, own, rows_of, turned
+from rnn_torch.kernels.views import block_of, in_whole_vectors, own, rows_of, turned
 
 BLOCK = 96  # rows at a time
-STRIP = 16  # columns that one part adds up together: a cache line of float32
+STRIP = 16  # rows that stay in one part: a cache line of float32, once transposed
 COST = 8  # a number read from memory takes about as long as this many multiply-adds
 
 
@@ -54,24 +54,30 @@ def matmul(a: Array, b: Array, team: Team) -> Array:
     c = np.zeros((rows, columns), a.dtype)
     if depth:
         part = team.share(rows * b.size, rows // STRIP)
-        scratch = reserve(ProductScratch, a.dtype, part.parts, b=b.shape, c=(BLOCK, columns))
+        scratch = reserve(ProductScratch, (b.shape, (BLOCK, columns)), a.dtype, part.parts)
         _matmul(part, scratch, _factor(a), _factor(b), c)
     return c
 
 
+@inner
+def add_up(part: Part, shares: Array, out: Array, groups: int) -> None:
+    """This part's rows of out = the sum of the shares, whose columns come in groups."""
+    strips, columns = (len(out) + STRIP - 1) // STRIP, out.shape[1] // groups
+    top = min(strips * part.number // part.parts * STRIP, len(out))
+    height = min(strips * (part.number + 1) // part.parts * STRIP, len(out)) - top
+    width = in_whole_vectors(columns, out.itemsize)
+    total = rows_of(own(shares, 0, groups * width), top, height)
+    for other in range(1, len(shares)):  # always in this order, so that a run repeats bit for bit
+        add(total, total, rows_of(own(shares, other, groups * width), top, height))
+    for group in range(groups):
+        target = block_of(out, top, height, group * columns, columns)
+        copy(target, block_of(total, 0, height, group * width, columns))
+
+
 @kernel_calling(copy)
 def _total(part: Part, shares: Array, result: Factor) -> None:
-    if ran_in_parts(part):
-        return
-    out = turned(result.stored, result.transposed)
-    rows, columns = out.shape
-    strips = (columns + STRIP - 1) // STRIP
-    left = strips * part.number // part.parts * STRIP
-    width = min(strips * (part.number + 1) // part.parts * STRIP, columns) - left
-    total = block_of(own(shares, 0, columns), 0, rows, left, width)
-    for other in range(1, len(shares)):  # always in this order, so that a run repeats bit for bit
-        add(total, total, block_of(own(shares, other, columns), 0, rows, left, width))
-    copy(block_of(out, 0, rows, left, width), total)
+    if not ran_in_parts(part):
+        add_up(part, shares, turned(result.stored, result.transposed), 1)
 
 
 def total(shares: Array, out: Array, team: Team) -> None:
@@ -79,4 +85,4 @@ def total(shares: Array, out: Array, team: Team) -> None:
     rows, columns = out.shape
     if rows != shares.shape[1] or columns > shares.shape[2]:
         raise ValueError(f"a gradient of shape {out.shape} does not fit")
-    _total(team.share(COST * shares.size, columns // STRIP), shares, _factor(out))
+    _total(team.share(COST * shares.size, rows // STRIP), shares, _factor(out))

@@ -26,7 +26,7 @@ OptionalArray = Any  # None where a launcher is called, and an array of no rows 
 Function = Callable[..., Any]
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
-_NO_ROWS = {dtype: np.empty((0, 0), dtype) for dtype in FLOATS}
+NO_ROWS = {dtype: np.empty((0, 0), dtype) for dtype in FLOATS}
 _OPTIONS: dict[str, Any] = NO_ALLOCATION | {"error_model": "numpy"}
 # Numba's cache watches only the file of the outermost function, so the name covers the others.
 _FILES = sorted(Path(__file__).parent.glob("*.py"))
@@ -37,7 +37,7 @@ _compiling = threading.RLock()
 def matrix(array: Array | None, shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
     """The array, if it has the shape that a kernel will assume. None gives one of no rows."""
     if array is None:
-        return _NO_ROWS[dtype]
+        return NO_ROWS[dtype]
     if array.shape != shape:
         raise ValueError(f"a tensor of shape {array.shape} does not fit; expected {shape}")
     return array
@@ -49,7 +49,7 @@ def intrinsic(typer: Function) -> Any:
 
 
 def inner(function: Function) -> Any:
-    """A small function that only kernels call. Each of them gets a copy."""
+    """A small function that kernels call. Each of them gets a copy."""
     return numba.extending.register_jitable(**_OPTIONS)(function)
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array
+from rnn_torch.kernels.jit import Array, inner
 
 
 class Layout(NamedTuple):
-    """Step t of sequence b is row `starts[b] + t * step`, for t < lengths[b]."""
+    """Step t of sequence b is at `starts[b] + t * step`, for t < lengths[b]. See `row_of`."""
 
     starts: Array
     step: int
@@ -17,10 +17,17 @@ class Layout(NamedTuple):
     order: Array  # the sequences, longest first
     words: int  # the sum of the lengths
     rows: int  # in the matrix, padding included
+    first_rows: Array = np.empty(0, np.int64)  # of each step, for a PackedSequence
 
     def reversed(self) -> "Layout":
         last_steps = self.starts + (self.lengths - 1) * self.step
         return self._replace(starts=last_steps, step=-self.step)
+
+
+@inner
+def row_of(layout: Layout, b: int, t: int) -> int:
+    place = layout.starts[b] + t * layout.step
+    return layout.first_rows[place] + b if len(layout.first_rows) else place
 
 
 def _layout(starts: Array, step: int, lengths: Array, rows: int, longest: int) -> Layout:
@@ -44,6 +51,16 @@ def padded(lengths: Array, steps: int, batch_first: bool) -> Layout:
     if batch_first:
         return _layout(sequences * steps, 1, lengths, rows, longest=steps)
     return _layout(sequences, len(lengths), lengths, rows, longest=steps)
+
+
+def packed(batch_sizes: Array) -> Layout:
+    """Step after step, each with a row for the sequences that reach it, longest first."""
+    if not len(batch_sizes) or batch_sizes[-1] < 1 or (np.diff(batch_sizes) > 0).any():
+        raise ValueError("a PackedSequence's batch sizes must be above 0, and must not grow")
+    ends = batch_sizes.cumsum(dtype=np.int64)
+    lengths = np.searchsorted(-batch_sizes, -np.arange(batch_sizes[0]))
+    layout = _layout(np.zeros_like(lengths), 1, lengths, int(ends[-1]), len(batch_sizes))
+    return layout._replace(first_rows=ends - batch_sizes)
 
 
 @functools.lru_cache(64)

@@ -19,6 +19,7 @@ POOL_BYTES = 64 << 20  # the most that `borrow` keeps
 MAX_CARVINGS = 64  # sets of shapes whose views are remembered
 
 Group = TypeVar("Group")
+Room = Any  # a shape that `reserve` is asked for, and then the array that it gives
 
 
 class _Block:
@@ -68,19 +69,21 @@ def borrow(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 
 
 def reserve(
-    group: Callable[..., Group], dtype: np.dtype[Any], parts: int, **shapes: tuple[int, int]
+    shapes: Callable[..., Group], sizes: tuple[Any, ...], dtype: np.dtype[Any], parts: int
 ) -> Group:
-    """A named tuple of (parts, rows, ≥ columns) arrays, which last until the next `reserve`.
+    """`shapes(*sizes)` is a named tuple of (rows, columns), and this returns its like with arrays.
 
-    A kernel takes its part's matrix with `views.own`. The sizes stand only in this call.
+    They are (parts, rows, ≥ columns), and last until the next `reserve`. A kernel takes its part's
+    matrix with `views.own`.
     """
-    key = group, dtype, parts, *shapes.values()
-    if key not in _memory.carvings:
-        carved = _carve(dtype, parts, shapes)
-        if len(_memory.carvings) == MAX_CARVINGS:
-            _memory.carvings.clear()
-        _memory.carvings[key] = group(**carved)
-    return _memory.carvings[key]
+    key, carvings = (shapes, sizes, dtype, parts), _memory.carvings
+    if (group := carvings.get(key)) is None:
+        wanted: Any = shapes(*sizes)
+        group = type(wanted)(**_carve(dtype, parts, wanted._asdict()))
+        if len(carvings) == MAX_CARVINGS:
+            carvings.clear()
+        carvings[key] = group
+    return group
 
 
 def _carve(

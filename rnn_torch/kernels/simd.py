@@ -4,8 +4,9 @@ The functions here run at compile time and emit LLVM instructions, which LLVM lo
 AVX2 or NEON. The elements of a row must be adjacent in memory.
 """
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import binding, ir
@@ -33,7 +34,7 @@ def _registers() -> tuple[int, int]:
 VECTOR_BYTES, REGISTERS = _registers()
 I32, I64 = ir.IntType(32), ir.IntType(64)
 LINE = 64  # bytes in a cache line
-SATURATED = 40  # past ± this, e²ˣ leaves tanh at ±1 even in float64
+SATURATED = 40  # past ± this, eˣ leaves tanh and the sigmoid at their limits, even in float64
 
 
 class Lanes:
@@ -75,6 +76,16 @@ class Lanes:
         else:
             self.call("masked.store", ir.VoidType(), value, pointer, I32(1), mask)
 
+    def along_a_row(self, columns: Any, one_vector: Callable[[Any, Any], None]) -> None:
+        """Emits `one_vector(byte offset, mask)` for each whole vector, and for what is left."""
+        builder = self.builder
+        whole, rest = builder.udiv(columns, I64(self.count)), builder.urem(columns, I64(self.count))
+        with cgutils.for_range(builder, whole) as vectors:
+            one_vector(builder.mul(vectors.index, I64(VECTOR_BYTES)), None)
+            keep_loop(builder)
+        with builder.if_then(builder.icmp_unsigned("!=", rest, I64(0))):
+            one_vector(builder.mul(whole, I64(VECTOR_BYTES)), self.first(rest))
+
     def call(self, name: str, returns: Any, *args: Any) -> Any:
         name = f"llvm.{name}.v{self.count}f{self.bits}" + (".p0" if "masked" in name else "")
         kind = ir.FunctionType(returns, [arg.type for arg in args])
@@ -99,6 +110,9 @@ class Vector:
     __add__, __sub__ = _operator("fadd"), _operator("fsub")
     __mul__, __truediv__ = _operator("fmul"), _operator("fdiv")
 
+    def __rsub__(self, number: float) -> "Vector":
+        return self.like(number) - self
+
     def like(self, x: "Vector | float") -> "Vector":
         return x if isinstance(x, Vector) else Vector(self.lanes, self.lanes.constant(x))
 
@@ -113,29 +127,38 @@ class Vector:
         holds = builder.fcmp_ordered(test, self.value, self.like(bound).value)
         return Vector(self.lanes, builder.select(holds, self.like(then).value, otherwise.value))
 
-    def power_of_two(self) -> "Vector":
-        """2ⁿ for a whole number n, by moving n into the exponent's bits."""
+    def _exp(self) -> tuple["Vector", "Vector"]:
+        """eˣ as 2ⁿ and eʳ - 1, where x = n ln 2 + r and |r| ≤ 0.35."""
         lanes, builder = self.lanes, self.lanes.builder
-        mantissa, bias = (23, 127) if lanes.bits == 32 else (52, 1023)
-        integers = ir.VectorType(ir.IntType(lanes.bits), lanes.count)
-        low_bits = builder.bitcast((self + (2.0**mantissa + bias)).value, integers)
-        exponent = builder.shl(low_bits, integers([mantissa] * lanes.count))
-        return Vector(lanes, builder.bitcast(exponent, lanes.type))
-
-    def tanh(self) -> "Vector":
-        """(e²ˣ - 1) / (e²ˣ + 1), to a few units in the last place, near zero too."""
-        x = self + self
-        x = x.where(">", SATURATED, SATURATED, x)
+        x = self.where(">", SATURATED, SATURATED, self)
         x = x.where("<", -SATURATED, -SATURATED, x)
-        n = (x * math.log2(math.e)).apply("rint")
-        r = x - n * math.log(2)  # eˣ = 2ⁿ eʳ with |r| ≤ 0.35
-        terms = 7 if self.lanes.bits == 32 else 13  # of eʳ - 1, for the type's precision
+
+        # Adding so large a number rounds to a whole n, and leaves n + bias in the lowest bits.
+        mantissa, bias = (23, 127) if lanes.bits == 32 else (52, 1023)
+        rounded = x * math.log2(math.e) + (2.0**mantissa + bias)
+        integers = ir.VectorType(ir.IntType(lanes.bits), lanes.count)
+        low_bits = builder.bitcast(rounded.value, integers)
+        exponent = builder.shl(low_bits, integers([mantissa] * lanes.count))
+        power_of_two = Vector(lanes, builder.bitcast(exponent, lanes.type))
+
+        r = x - (rounded - (2.0**mantissa + bias)) * math.log(2)
+        terms = 7 if lanes.bits == 32 else 13  # of Taylor's series, for the type's precision
         series = self.like(1 / math.factorial(terms))
         for k in range(terms - 1, 1, -1):
             series = series * r + 1 / math.factorial(k)
-        scale = n.power_of_two()
-        expm1 = scale * (r * r * series + r) + (scale - 1)
+        return power_of_two, r * r * series + r
+
+    def tanh(self) -> "Vector":
+        """(e²ˣ - 1) / (e²ˣ + 1), to a few units in the last place, near zero too."""
+        scale, rest = (self + self)._exp()
+        expm1 = scale * rest + (scale - 1)
         return expm1 / (expm1 + 2)
+
+    def sigmoid(self) -> "Vector":
+        """eˣ / (eˣ + 1)"""
+        scale, rest = self._exp()
+        exp = scale * rest + scale
+        return exp / (exp + 1)
 
 
 class View:
@@ -153,6 +176,10 @@ class View:
         for i, stride in zip(index, self.strides, strict=False):
             address = self.builder.add(address, self.builder.mul(i, stride))
         return address
+
+    def row(self, index: Any) -> Any:
+        """A single row stands for every row."""
+        return self.at(index) if len(self.shape) == 2 else self.address
 
 
 def elementwise(formula: Callable[..., Vector]) -> Any:
@@ -182,6 +209,48 @@ def elementwise_method(name: str) -> Any:
     return _statement(emit)
 
 
+class Groups:
+    """One vector's place in each of a row's groups of columns, such as a cell's gates."""
+
+    def __init__(self, lanes: Lanes, address: Any, group_bytes: Any) -> None:
+        self.lanes, self.address, self.group_bytes = lanes, address, group_bytes
+
+    def _at(self, group: int) -> Any:
+        builder = self.lanes.builder
+        return builder.add(self.address, builder.mul(I64(group), self.group_bytes))
+
+    def read(self, count: int) -> list[Vector]:
+        return [Vector(self.lanes, self.lanes.load(self._at(group))) for group in range(count)]
+
+    def write(self, vectors: Sequence[Vector]) -> None:
+        for group, vector in enumerate(vectors):
+            self.lanes.store(vector.value, self._at(group))
+
+
+def groupwise(formula: Callable[..., None]) -> Any:
+    """Turn `formula(owner, a, …)` on `Groups` into a kernel statement `f(owner, width, a, …)`.
+
+    Each group of a matrix has `width` columns, which are whole vectors. `a` sets the number of
+    rows, and rows are broadcast. The owner is a named tuple, and the formula gets its defaults.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, packed: Any) -> None:
+        owner, _, *kinds = signature.args[0]
+        _, width, *arrays = cgutils.unpack_tuple(builder, packed[0])
+        views = [View(context, builder, *pair) for pair in zip(kinds, arrays, strict=True)]
+        lanes = Lanes(builder, kinds[0].dtype)
+        group_bytes = builder.mul(width, I64(lanes.bits // 8))
+        with cgutils.for_range(builder, views[0].shape[0]) as rows:
+            starts = [view.row(rows.index) for view in views]
+            vectors = cgutils.for_range_slice(builder, I64(0), group_bytes, I64(VECTOR_BYTES))
+            with vectors as (offset, _):
+                places = [Groups(lanes, builder.add(at, offset), group_bytes) for at in starts]
+                formula(owner.instance_class(), *places)
+                keep_loop(builder)
+
+    return _statement(emit)
+
+
 def _statement(emit: Callable[..., None]) -> Any:
     def typer(typing_context: Any, *args: Any) -> Any:
         return types.void(types.StarArgTuple.from_types(args)), emit
@@ -202,23 +271,16 @@ def _emit_loop(
 
     out, *inputs = map(operand, kinds, values)
 
-    def one_vector(row: Any, index: Any, mask: Any) -> None:
+    def one_vector(row: Any, offset: Any, mask: Any) -> None:
         def address(view: View) -> Any:
-            start = view.at(row) if len(view.shape) == 2 else view.address
-            return builder.add(start, builder.mul(index, I64(VECTOR_BYTES)))
+            return builder.add(view.row(row), offset)
 
         loaded = (lanes.load(address(x), mask) if isinstance(x, View) else x for x in inputs)
         result = formula(*(Vector(lanes, x) for x in loaded))
         lanes.store(result.value, address(out), mask)
 
-    whole = builder.udiv(out.shape[-1], I64(lanes.count))
-    rest = builder.urem(out.shape[-1], I64(lanes.count))
     with cgutils.for_range(builder, out.shape[0] if len(out.shape) == 2 else I64(1)) as rows:
-        with cgutils.for_range(builder, whole) as vectors:
-            one_vector(rows.index, vectors.index, None)
-            keep_loop(builder)
-        with builder.if_then(builder.icmp_unsigned("!=", rest, I64(0))):
-            one_vector(rows.index, whole, lanes.first(rest))
+        lanes.along_a_row(out.shape[-1], functools.partial(one_vector, rows.index))
         keep_loop(builder)
 
 
@@ -231,19 +293,22 @@ assign = elementwise(lambda x: x)
 add = elementwise(lambda a, b: a + b)
 
 
+def fetch_line(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)])
+
+
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start to fetch array[index], a number or a row, into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         view = View(context, builder, array, values[0])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         start = view.at(values[1])
         end = builder.add(start, view.strides[0])
         with cgutils.for_range_slice(builder, start, end, I64(LINE)) as (line, _):
-            pointer = builder.inttoptr(line, cgutils.voidptr_t)
-            builder.call(function, [pointer, I32(0), I32(3), I32(1)])
+            fetch_line(builder, line)
             keep_loop(builder)
 
     return types.void(array, types.intp), emit

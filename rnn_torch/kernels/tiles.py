@@ -6,8 +6,8 @@ from numba import types
 from numba.core import cgutils
 
 from rnn_torch.kernels.jit import Array, inner, intrinsic, routine
-from rnn_torch.kernels.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign
-from rnn_torch.kernels.views import block_of, turned
+from rnn_torch.kernels.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign, fetch_line
+from rnn_torch.kernels.views import block_of, rows_of, turned
 
 # A tile of the result stays in registers, beside one row of b and one number of a.
 TILE_ROWS = 6
@@ -48,9 +48,8 @@ def _emit_tile(lanes: Lanes, height: int, width: int, views: list[View], accumul
 
     cells = [(i, j) for i in range(height) for j in range(width)]
     sums = {cell: cgutils.alloca_once_value(builder, lanes.constant(0)) for cell in cells}
-    with builder.if_then(accumulate):
-        for i, j in cells:
-            builder.store(lanes.load(vector(c, I64(i), j)), sums[i, j])
+    for i, j in cells:  # c arrives while the sums are made
+        fetch_line(builder, vector(c, I64(i), j))
     with cgutils.for_range(builder, a.shape[1]) as k:
         b_row = [lanes.load(vector(b, k.index, j)) for j in range(width)]
         for i in range(height):
@@ -59,6 +58,10 @@ def _emit_tile(lanes: Lanes, height: int, width: int, views: list[View], accumul
             for j in range(width):
                 total = lanes.call("fmuladd", lanes.type, a_ik, b_row[j], builder.load(sums[i, j]))
                 builder.store(total, sums[i, j])
+    with builder.if_then(accumulate):
+        for i, j in cells:
+            total = builder.fadd(builder.load(sums[i, j]), lanes.load(vector(c, I64(i), j)))
+            builder.store(total, sums[i, j])
     for i, j in cells:
         lanes.store(builder.load(sums[i, j]), vector(c, I64(i), j))
 
@@ -84,6 +87,37 @@ def product(c: Array, a: Array, b: Array, accumulate: bool) -> None:
                     accumulate or k > 0,
                 )
                 i += high
+
+
+@intrinsic
+def _dot(typing_context: Any, a: Any, b: Any) -> Any:
+    """Σₖ a[0, k] b[0, k]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = Lanes(builder, a.dtype)
+        views = [View(context, builder, *x) for x in zip((a, b), values, strict=True)]
+        sums = cgutils.alloca_once_value(builder, lanes.constant(0))
+
+        def one_vector(offset: Any, mask: Any) -> None:
+            x, y = (lanes.load(builder.add(view.address, offset), mask) for view in views)
+            builder.store(lanes.call("fmuladd", lanes.type, x, y, builder.load(sums)), sums)
+
+        lanes.along_a_row(views[0].shape[1], one_vector)
+        total, half = builder.load(sums), lanes.count // 2
+        while half:
+            others = [lane ^ half for lane in range(lanes.count)]
+            total, half = builder.fadd(total, lanes.shuffle(total, total, others)), half // 2
+        return builder.extract_element(total, I64(0))
+
+    return a.dtype(a, b), emit
+
+
+@inner
+def dots(c: Array, a: Array, b_T: Array) -> None:
+    """c = a b, from b's transpose where it lies. For a row or two, that beats copying b first."""
+    for j in range(len(b_T)):
+        for i in range(len(a)):
+            c[i, j] = _dot(rows_of(a, i, 1), rows_of(b_T, j, 1))
 
 
 @intrinsic

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 
 from rnn_torch.kernels.internals import value_of
-from rnn_torch.kernels.jit import intrinsic
+from rnn_torch.kernels.jit import inner, intrinsic
 from rnn_torch.kernels.simd import I64, VECTOR_BYTES, View
 
 
@@ -74,3 +74,9 @@ def own(typing_context: Any, scratch: Any, number: Any, columns: Any) -> Any:
         return _matrix(context, builder, signature.return_type, start, shape, view.strides[1:])
 
     return _matrix_type(scratch)(scratch, types.intp, types.intp), emit
+
+
+@inner
+def in_whole_vectors(columns: int, itemsize: int) -> int:
+    lanes = VECTOR_BYTES // itemsize
+    return (columns + lanes - 1) // lanes * lanes

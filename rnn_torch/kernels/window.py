@@ -13,7 +13,7 @@ from manual.words import Gradients, Weights
 from rnn_torch.kernels import dense, layout, rows
 from rnn_torch.kernels.activations import BY_NAME, Activation, activate, back_through
 from rnn_torch.kernels.jit import Array, inner, kernel_calling, matrix
-from rnn_torch.kernels.scratch import borrow, reserve
+from rnn_torch.kernels.scratch import Room, borrow, reserve
 from rnn_torch.kernels.simd import add, assign
 from rnn_torch.kernels.threads import Part, Team, ran_in_parts
 from rnn_torch.kernels.tiles import clear_margin, copy, load, product
@@ -42,22 +42,31 @@ class Saved(NamedTuple):
 
 
 class _WindowScratch(NamedTuple):
-    W: Array
-    U: Array
-    x: Array
-    z: Array
-    s: Array
+    W: Room
+    U: Room
+    x: Room
+    z: Room
+    s: Room
 
 
 class _WindowGradientScratch(NamedTuple):
-    W_T: Array
-    U_T: Array
-    dW: Array
-    db: Array
-    dU_T: Array
-    x: Array
-    a: Array
-    dz: Array
+    W_T: Room
+    U_T: Room
+    dW: Room
+    db: Room
+    dU_T: Room
+    x: Room
+    a: Room
+    dz: Room
+
+
+def _shapes(X: int, H: int, C: int) -> _WindowScratch:
+    return _WindowScratch(W=(X, H), U=(H, C), x=(BLOCK, X), z=(BLOCK, H), s=(BLOCK, C))
+
+
+def _gradient_shapes(X: int, H: int, C: int) -> _WindowGradientScratch:
+    weights = {"W_T": (H, X), "U_T": (C, H), "dW": (X, H), "db": (1, H), "dU_T": (C, H)}
+    return _WindowGradientScratch(**weights, x=(BLOCK, X), a=(BLOCK, H), dz=(BLOCK, H))
 
 
 @inner
@@ -148,7 +157,12 @@ class Window:
     per_word = True
 
     def forward(
-        self, weights: Weights, words: rows.Words, team: Team, activation: str = "tanh"
+        self,
+        weights: Weights,
+        words: rows.Words,
+        team: Team,
+        learning: bool,
+        activation: str = "tanh",
     ) -> tuple[Array, Saved]:
         """The scores (N, tags) of the real words."""
         layers, radius = _layers(weights)
@@ -160,8 +174,7 @@ class Window:
         windows = Windows(vectors, corners, borrow((places.words, H), dtype))
 
         part = team.share(places.words * X * H, places.words // MIN_WORDS)
-        shapes = {"W": (X, H), "U": (H, C), "x": (BLOCK, X), "z": (BLOCK, H), "s": (BLOCK, C)}
-        scratch = reserve(_WindowScratch, dtype, part.parts, **shapes)
+        scratch = reserve(_shapes, (X, H, C), dtype, part.parts)
         scores = np.empty((places.words, C), dtype)
         _forward(part, BY_NAME[activation], scratch, layers, windows, scores)
         return scores, Saved(BY_NAME[activation], windows, terms)
@@ -173,9 +186,7 @@ class Window:
         layers, _ = _layers(weights)
         (X, H), C, N = layers.W.shape, layers.U.shape[1], len(windows.corners)
         part = team.share(2 * N * X * H, N // MIN_WORDS)
-        shapes = {"W_T": (H, X), "U_T": (C, H), "dW": (X, H), "db": (1, H), "dU_T": (C, H)}
-        shapes |= {"x": (BLOCK, X), "a": (BLOCK, H), "dz": (BLOCK, H)}
-        scratch = reserve(_WindowGradientScratch, ds.dtype, part.parts, **shapes)
+        scratch = reserve(_gradient_shapes, (X, H, C), ds.dtype, part.parts)
         shares = borrow((part.parts, *windows.vectors.shape), ds.dtype)
         _backward(part, activation, scratch, layers, windows, matrix(ds, (N, C), ds.dtype), shares)
 
