@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from rnn_torch.errors import InputError
     from rnn_torch.loading import load
     from rnn_torch.modules.elman import ElmanClassifier
+    from rnn_torch.modules.gru import GRUClassifier
     from rnn_torch.modules.joined import JoinedClassifier
-    from rnn_torch.modules.rnn import ElmanRNN
+    from rnn_torch.modules.lstm import LSTMClassifier
+    from rnn_torch.modules.rnn import GRU, LSTM, ElmanRNN
     from rnn_torch.modules.softmax import SoftmaxClassifier
     from rnn_torch.modules.window import WindowTagger
     from rnn_torch.tasks.classification import Classifier, Prediction
@@ -20,12 +22,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "GRU",
+    "LSTM",
     "Classifier",
     "ElmanClassifier",
     "ElmanRNN",
     "Entity",
+    "GRUClassifier",
     "InputError",
     "JoinedClassifier",
+    "LSTMClassifier",
     "Prediction",
     "Scores",
     "SoftmaxClassifier",
@@ -44,6 +50,10 @@ _HOMES = {
     "ElmanClassifier": "modules.elman",
     "ElmanRNN": "modules.rnn",
     "Entity": "tasks.tagging",
+    "GRU": "modules.rnn",
+    "LSTM": "modules.rnn",
+    "GRUClassifier": "modules.gru",
+    "LSTMClassifier": "modules.lstm",
     "InputError": "errors",
     "JoinedClassifier": "modules.joined",
     "Prediction": "tasks.classification",

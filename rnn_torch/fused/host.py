@@ -6,15 +6,17 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from rnn_torch.fused import internals
+from rnn_torch.fused.layer import Layer, Outputs, step_by_step, through
 from rnn_torch.kernels.jit import OptionalArray
 from rnn_torch.kernels.threads import Team
 from rnn_torch.modules.words import is_recording
 
-_FLOATS = (torch.float32, torch.float64)
+FLOATS = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
 _OMP_PAUSE_SOFT = 1
 
 
@@ -41,18 +43,21 @@ def on_kernels(tensor: Tensor) -> bool:
     return (
         not is_recording()
         and tensor.is_cpu
-        and tensor.dtype in _FLOATS
+        and tensor.dtype in FLOATS
         and type(tensor) in (Tensor, torch.nn.Parameter)
         and not internals.transformed()
     )
 
 
-def as_rows(tensor: Tensor | None) -> OptionalArray:
-    """The tensor's rows, as an array on the same memory if it is contiguous."""
-    if tensor is None:
-        return None
-    array = tensor.contiguous().numpy()
-    return array if array.ndim == 2 else array.reshape(-1, array.shape[-1])
+def as_rows(*tensors: Tensor | None) -> list[OptionalArray]:
+    """Each tensor's rows, as an array on the same memory if it is contiguous."""
+    arrays = []
+    for tensor in tensors:
+        array = None if tensor is None else tensor.contiguous().numpy()
+        if array is not None and array.ndim != 2:
+            array = array.reshape(-1, array.shape[-1])
+        arrays.append(array)
+    return arrays
 
 
 def needs_plain(*upstream: Tensor | None) -> bool:
@@ -74,6 +79,17 @@ def plain_gradients(
         aliases = [x.view_as(x) if x is not None and x.requires_grad else x for x in inputs]
         outputs = plain(*aliases)
     return gradients(outputs, aliases, upstream, create_graph=differentiable)
+
+
+def plain_layer_gradients(
+    tensors: Sequence[Tensor | None], flags: Sequence[Any], upstream: Sequence[Tensor | None]
+) -> tuple[Tensor | None, ...]:
+    """One for each field of the `Layer`."""
+
+    def plain(*inputs: Any) -> Outputs:
+        return through(step_by_step, Layer(*inputs, *flags))
+
+    return *plain_gradients(plain, tensors, upstream), *(None for _ in flags)
 
 
 def gradients(

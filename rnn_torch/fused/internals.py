@@ -33,7 +33,7 @@ def exporting() -> bool:
     return torch.compiler._is_exporting_flag
 
 
-def scan(step: Any, start: Tensor, inputs: Any) -> Any:
+def scan(step: Any, start: Any, inputs: Any) -> Any:
     from torch._higher_order_ops.scan import scan
 
     return scan(step, start, inputs)

@@ -1,16 +1,15 @@
 """One call of a recurrent layer, in plain operations around a loop over the steps."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rnn_torch.modules.cells import CELLS, Cell
+from rnn_torch.modules.cells import CELLS, State
 
-# (cell, z (T, B, H), W_hh, h_0, lengths) -> (states, h_n). States past a length may be anything.
-Loop = Callable[[Cell, Tensor, Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]
+Outputs = tuple[Tensor, ...]  # the states, h_n and, for an LSTM, c_n
 
 
 class Layer(NamedTuple):
@@ -21,30 +20,83 @@ class Layer(NamedTuple):
     W_xh: Tensor | None = None
     b_xh: Tensor | None = None
     b_hh: Tensor | None = None
-    h_0: Tensor | None = None
+    W_hr: Tensor | None = None  # an LSTM's projection of h
+    h_0: Tensor | None = None  # (1, B, H), like c_0, h_n and c_n
+    c_0: Tensor | None = None
     lengths: Tensor | None = None
+    batch_sizes: Tensor | None = None  # of a PackedSequence; x is then its data, as (N, 1, D)
     mode: str = "RNN_TANH"  # the cell, by name: a compiled graph can hold no other objects
     reverse: bool = False
     batch_first: bool = False
 
+    @property
+    def start(self) -> Any:
+        """(h_0,) or (h_0, c_0)"""
+        return (self.h_0, self.c_0)[: CELLS[self.mode].kernel.carried]
 
-TENSORS = 7  # the leading fields of a Layer
+    def from_x(self) -> Tensor:
+        if self.W_xh is not None:
+            return F.linear(self.x, self.W_xh, self.b_xh)
+        return self.x if self.b_xh is None else self.x + self.b_xh
 
 
-def step_by_step(
-    cell: Cell, z: Tensor, W_hh: Tensor, h: Tensor, lengths: Tensor | None
-) -> tuple[Tensor, Tensor]:
+FLOAT_TENSORS, TENSORS = 8, 10  # the leading fields of a Layer
+
+# It is given a layer that is time-major, runs forwards, and has its first state and some steps.
+# The states that it returns may be anything past a length.
+Loop = Callable[[Layer], Outputs]
+
+
+def one_step(layer: Layer, from_x: Tensor, state: State, t: int | Tensor) -> State:
+    """A text that has ended keeps its last state."""
+    h, *c = CELLS[layer.mode].step(from_x, F.linear(state[0], layer.W_hh, layer.b_hh), state)
+    new = (h if layer.W_hr is None else F.linear(h, layer.W_hr), *c)
+    if layer.lengths is None:
+        return new
+    running = t < layer.lengths[:, None]
+    return tuple(torch.where(running, *pair) for pair in zip(new, state, strict=True))
+
+
+def step_by_step(layer: Layer) -> Outputs:
     """The plain loop, which every other one must equal."""
-    states = []
-    for t, z_t in enumerate(z.unbind()):
-        new = cell.step(z_t, h, W_hh)
-        h = new if lengths is None else torch.where(t < lengths[:, None], new, h)
-        states.append(h)  # a text that has ended keeps its last state
-    return torch.stack(states), h
+    states, state = [], tuple(part[0] for part in layer.start)
+    for t, from_x in enumerate(layer.from_x().unbind()):
+        state = one_step(layer, from_x, state, t)
+        states.append(state[0])
+    return torch.stack(states), *(part[None] for part in state)
 
 
-def through(loop: Loop, layer: Layer) -> tuple[Tensor, Tensor]:
-    """All states, 0 past each length, and the last. This adds projection, masks and direction."""
+def _no_steps(layer: Layer) -> Outputs:
+    """One step that no text takes, so that every weight gets a gradient of zeros."""
+    x = layer.x.sum(dim=0, keepdim=True)
+    lengths = torch.zeros(x.shape[1], dtype=torch.int64, device=x.device)
+    states, *last = step_by_step(layer._replace(x=x, lengths=lengths))
+    return states[:0], *last
+
+
+def _with_first_state(layer: Layer) -> Layer:
+    x, cell = layer.x, CELLS[layer.mode].kernel
+    if layer.h_0 is None:
+        layer = layer._replace(h_0=x.new_zeros(1, x.shape[1], layer.W_hh.shape[1]))
+    if layer.c_0 is None and cell.carried > 1:
+        layer = layer._replace(c_0=x.new_zeros(1, x.shape[1], layer.W_hh.shape[0] // cell.gates))
+    return layer
+
+
+def _by_padding(loop: Loop, layer: Layer, batch_sizes: Tensor) -> Outputs:
+    data, steps, batch = layer.x[:, 0], len(batch_sizes), int(batch_sizes[0])
+    real = torch.arange(batch) < batch_sizes[:, None]
+    places = real.flatten().nonzero()[:, 0].to(data.device)
+    x = data.new_zeros(steps * batch, data.shape[1]).index_copy(0, places, data)
+    padded = layer._replace(x=x.view(steps, batch, -1), lengths=real.sum(dim=0), batch_sizes=None)
+    states, *last = through(loop, padded)
+    return states.flatten(0, 1).index_select(0, places)[:, None], *last
+
+
+def through(loop: Loop, layer: Layer) -> Outputs:
+    """The outputs, with 0 past each length. This adds the masks, direction and order of axes."""
+    if layer.batch_sizes is not None:
+        return _by_padding(loop, layer, layer.batch_sizes)
     x = layer.x.transpose(0, 1) if layer.batch_first else layer.x  # (T, B, D)
     lengths = None if layer.lengths is None else layer.lengths.to(x.device)
     if lengths is not None:
@@ -60,12 +112,8 @@ def through(loop: Loop, layer: Layer) -> tuple[Tensor, Tensor]:
         places = torch.where(steps < lengths, lengths - 1 - steps, steps)
         return sequences.gather(0, places[..., None].expand_as(sequences))
 
-    bias = None if layer.b_xh is None or layer.b_hh is None else layer.b_xh + layer.b_hh
-    z = turned(x if layer.W_xh is None else F.linear(x, layer.W_xh, bias))
-    h_0 = z.new_zeros(z.shape[1:]) if layer.h_0 is None else layer.h_0
-    if isinstance(z.shape[0], int) and z.shape[0] == 0:
-        states, h_n = z, h_0 + z.sum(dim=0) @ layer.W_hh  # zeros, so that gradients are zeros too
-    else:
-        states, h_n = loop(CELLS[layer.mode], z, layer.W_hh.T, h_0, lengths)
+    forwards = layer._replace(x=turned(x), lengths=lengths, reverse=False, batch_first=False)
+    is_empty = isinstance(x.shape[0], int) and x.shape[0] == 0
+    states, *last = (_no_steps if is_empty else loop)(_with_first_state(forwards))
     states = turned(states if lengths is None else torch.where(real, states, 0))
-    return states.transpose(0, 1) if layer.batch_first else states, h_n
+    return states.transpose(0, 1) if layer.batch_first else states, *last

@@ -3,6 +3,7 @@
 A module names its `fused_form`, and its `forward` hands over with `serves` and `logits`.
 """
 
+import functools
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -26,19 +27,23 @@ class Form(NamedTuple):
     elsewhere: Callable[[Any, Words], Tensor] | None = None  # where the kernel cannot run
 
 
-def _through_the_layer(net: Any, words: Words) -> Tensor:
+def _through_the_layer(cell: cells.Cell, net: Any, words: Words) -> Tensor:
     """The layer has routes of its own: cuDNN, an operator to compile, and a scan to export."""
-    table = net.W_xh if net.embedding is None else net.embedding
-    x = lookup(table, words, net.sparse)
-    z = (x if net.embedding is None else x @ net.W_xh) + net.b_h
-    layer = Layer(x=z, W_hh=net.W_hh.T, lengths=words.lengths, batch_first=True)
-    states, read = routes.run(layer, net.impl)
+    table, W_xh = (net.W_xh, None) if net.embedding is None else (net.embedding, net.W_xh.T)
+    layer = Layer(lookup(table, words, net.sparse), net.W_hh.T, W_xh, net.b_h, net.b_hh)
+    layer = layer._replace(lengths=words.lengths, mode=cell.mode, batch_first=True)
+    states, (read,), *_ = routes.run(layer, net.impl)
     if net.pool == "max":
         read = max_over_time(F.pad(states.transpose(0, 1), (0, 0, 0, 0, 1, 0)), words.lengths)
     return torch.addmm(net.b_y, read, net.W_hy)
 
 
-ELMAN = Form(classifiers.Recurrent(cells.TANH.kernel), ("pool",), _through_the_layer)
+def _recurrent(cell: cells.Cell) -> Form:
+    elsewhere = functools.partial(_through_the_layer, cell)
+    return Form(classifiers.Recurrent(cell.kernel), ("pool",), elsewhere)
+
+
+ELMAN, GRU, LSTM = map(_recurrent, (cells.TANH, cells.GRU, cells.LSTM))
 SOFTMAX = Form(classifiers.Bag())
 WINDOW = Form(window.Window(), settings=("activation",))
 
@@ -66,7 +71,8 @@ def logits(net: Any, words: Words) -> Tensor:
     form = net.fused_form
     if form.elsewhere is not None and not _on_kernel(net, words):
         return form.elsewhere(net, words)
-    return Fused.apply(net, *words, *(getattr(net, name) for name in form.kernel.weights))
+    weights = [getattr(net, name) for name in form.kernel.weights]
+    return Fused.apply(net, torch.is_grad_enabled(), *words, *weights)
 
 
 def _arrays(kernel: Any, tensors: Any) -> dict[str, Any]:
@@ -76,16 +82,17 @@ def _arrays(kernel: Any, tensors: Any) -> dict[str, Any]:
 
 class Fused(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, net: Any, tokens: Tensor, lengths: Tensor, scale: Tensor | None, *weights: Tensor
-    ) -> Tensor:
+    def forward(ctx: Any, net: Any, learning: bool, *tensors: Any) -> Tensor:
+        tokens, lengths, scale, *weights = tensors
         kernel = net.fused_form.kernel
         scales = None if scale is None else scale.contiguous().numpy()
         words = rows.Words.padded(tokens.numpy(), lengths.numpy(force=True), scales)
         settings = {name: getattr(net, name) for name in net.fused_form.settings}
-        y, ctx.kept = kernel.forward(_arrays(kernel, weights), words, host.team(), **settings)
+        y, ctx.kept = kernel.forward(
+            _arrays(kernel, weights), words, host.team(), learning, **settings
+        )
         ctx.net = net
-        ctx.save_for_backward(tokens, lengths, scale, *weights)
+        ctx.save_for_backward(*tensors)
         if not kernel.per_word:
             return torch.from_numpy(y)
         ctx.real = np.arange(tokens.shape[1]) < words.lengths[:, None]
@@ -97,15 +104,15 @@ class Fused(torch.autograd.Function):
     def backward(ctx: Any, dlogits: Tensor) -> tuple[Tensor | None, ...]:
         saved, kernel = ctx.saved_tensors, ctx.net.fused_form.kernel
         if host.needs_plain(dlogits):
-            return None, *host.plain_gradients(_plain_form(ctx.net), saved, [dlogits])
+            return None, None, *host.plain_gradients(_plain_form(ctx.net), saved, [dlogits])
 
         weights, dy = _arrays(kernel, saved[3:]), dlogits.contiguous().numpy()
-        needs = zip(kernel.weights, ctx.needs_input_grad[4:], strict=True)
+        needs = zip(kernel.weights, ctx.needs_input_grad[5:], strict=True)
         learned = [name for name, needed in needs if needed]
         dy = dy[ctx.real] if kernel.per_word else dy
         grads = kernel.backward(weights, ctx.kept, dy, learned, host.team())
         tensors = {name: _tensor(grads[name], weights[name], ctx.net.sparse) for name in learned}
-        return None, None, None, None, *map(tensors.get, kernel.weights)
+        return None, None, None, None, None, *map(tensors.get, kernel.weights)
 
 
 def _tensor(grad: Any, weight: Any, sparse: bool) -> Tensor:

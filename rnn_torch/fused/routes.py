@@ -5,11 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rnn_torch.fused import cpu, gpu, host, internals
-from rnn_torch.fused.layer import Layer, step_by_step, through
-from rnn_torch.kernels.recurrence import MAX_HIDDEN
-from rnn_torch.modules.cells import Cell
+from rnn_torch.fused import cpu, gpu, host, internals, operator
+from rnn_torch.fused.builtin import builtin
+from rnn_torch.fused.layer import Layer, Outputs, one_step, step_by_step, through
+from rnn_torch.kernels.recurrence import FEW_WORDS, MAX_HIDDEN
+from rnn_torch.modules.cells import State
 
+MAX_FULL_LSTM = 320  # hidden units
 _HALVES = (torch.bfloat16, torch.float16)
 
 
@@ -17,25 +19,38 @@ def fits_cpu(impl: str, hidden_size: int) -> bool:
     return impl == "fused" or hidden_size <= MAX_HIDDEN
 
 
-def run(layer: Layer, impl: str) -> tuple[Tensor, Tensor]:
-    """The layer's states and last state. Every route computes what `step_by_step` does."""
+def _kernel_is_faster(layer: Layer) -> bool:
+    """torch's LSTM runs on oneDNN, which also works through padding, and is slow to start."""
+    x, hidden_size = layer.x, layer.W_hh.shape[1]
+    if hidden_size > MAX_HIDDEN or hidden_size <= MAX_FULL_LSTM or layer.mode != "LSTM":
+        return hidden_size <= MAX_HIDDEN
+    is_full = layer.lengths is None and layer.batch_sizes is None
+    return not (is_full and x.dtype == torch.float32 and x.shape[0] * x.shape[1] > FEW_WORDS)
+
+
+def run(layer: Layer, impl: str) -> Outputs:
+    """Every route computes what `step_by_step` does."""
     if impl == "autograd":
         return through(step_by_step, layer)
-    x, hidden_size = layer.x, layer.W_hh.shape[1]
+    x, has_kernel = layer.x, layer.W_hr is None
     mixed = x.dtype in _HALVES or internals.any_autocast()
     if mixed and (dtype := _low_precision(x)) is not None:
         return _in_float32(layer, impl, dtype)
-    if fits_cpu(impl, hidden_size) and host.on_kernels(x):
+    if has_kernel and (impl == "fused" or _kernel_is_faster(layer)) and host.on_kernels(x):
         return cpu.run(layer)
     if internals.exporting():
         return through(_scan, layer)
     if torch.jit.is_tracing():  # a trace would unroll a Python loop at this one length
-        return through(gpu.builtin, layer)
+        return through(builtin, layer)
     if internals.transformed() or x.is_meta:
         return through(step_by_step, layer)
-    if x.is_cpu and torch.compiler.is_compiling():
-        return torch.ops.rnn_torch.recurrence(*layer)
-    return through(gpu.loop(impl, x, hidden_size), layer)
+    if not x.is_cpu:
+        return through(gpu.loop(impl, layer), layer)
+    if torch.compiler.is_compiling() and has_kernel and layer.batch_sizes is None:
+        return operator.run(layer)
+    if torch.compiler.is_compiling():
+        return through(step_by_step, layer)
+    return through(builtin if has_kernel else step_by_step, layer)
 
 
 def _low_precision(x: Tensor) -> torch.dtype | None:
@@ -46,28 +61,27 @@ def _low_precision(x: Tensor) -> torch.dtype | None:
     return x.dtype if x.dtype in _HALVES else None
 
 
-def _in_float32(layer: Layer, impl: str, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def _in_float32(layer: Layer, impl: str, dtype: torch.dtype) -> Outputs:
     """Rounding every state to 8 bits would wipe out a long memory, so only the results are."""
     widened: list[Any] = [
         field.float() if isinstance(field, Tensor) and field.is_floating_point() else field
         for field in layer
     ]
     with torch.autocast(layer.x.device.type, enabled=False):
-        states, h_n = run(Layer(*widened), impl)
-    return states.to(dtype), h_n.to(dtype)
+        return tuple(output.to(dtype) for output in run(Layer(*widened), impl))
 
 
-def _scan(
-    cell: Cell, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor | None
-) -> tuple[Tensor, Tensor]:
+def _scan(layer: Layer) -> Outputs:
     """The plain step inside torch's scan operator, which exports with the length left open."""
+    from_x = layer.from_x()
 
-    def step(h: Tensor, now: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        z_t, t = now
-        h = step_by_step(cell, z_t[None], W_hh, h, None if lengths is None else lengths - t)[1]
-        return h, h.clone()
+    def step(state: State, now: tuple[Tensor, Tensor]) -> tuple[State, Tensor]:
+        state = one_step(layer, now[0], state, now[1])
+        return state, state[0].clone()
 
     # In torch 2.11, scan passes no gradient back through time unless its start needs one.
-    start = (h_0 + 0 * (z[0].tanh() + W_hh[0])).contiguous()
-    h_n, states = internals.scan(step, start, (z, torch.arange(z.shape[0], device=z.device)))
-    return states, h_n
+    nothing = 0 * (from_x[0, :, :1].tanh() + layer.W_hh[0, 0])
+    start = tuple((part[0] + nothing).contiguous() for part in layer.start)
+    steps = torch.arange(from_x.shape[0], device=from_x.device)
+    last, states = internals.scan(step, start, (from_x, steps))
+    return states, *(part[None] for part in last)

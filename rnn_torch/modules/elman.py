@@ -1,55 +1,27 @@
 """The Elman classifier in torch operations; autograd supplies the backward pass.
 
-B texts of up to T words, H hidden units, C classes. Numbers like (2) cite the equations of
+B texts of up to T words from V, H hidden units, C classes. Numbers like (2) cite the equations of
 docs/bptt.md. The twin is manual/elman.py.
 """
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from rnn_torch.fused import models as fused
-from rnn_torch.modules.pooling import checked_pool, max_over_time
-from rnn_torch.modules.words import Lengths, check_sizes, checked, checked_impl, described, lookup
+from rnn_torch.modules.pooling import max_over_time
+from rnn_torch.modules.recurrent import RecurrentClassifier
+from rnn_torch.modules.words import Lengths, checked, lookup
 
 
-class ElmanClassifier(nn.Module):
+class ElmanClassifier(RecurrentClassifier):
     """Reads a text word by word, and classifies it by its last hidden state.
 
-    Words are one-hot unless `embedding_dim` is given. `impl` is "auto" (the fastest form that is
-    right), "autograd" (the lines of `forward`) or "fused". With `sparse`, the word table's
-    gradient holds only the touched rows, as in `nn.Embedding`. With `pool="max"` it reads each
-    unit's maximum over time instead.
+    Its parameters are W_xh (V, H), W_hh (H, H), b_h (H,), W_hy (H, C) and b_y (C,). With an
+    embedding (V, D), W_xh is (D, H).
     """
 
     fused_form = fused.ELMAN
-
-    def __init__(
-        self,
-        vocab_size: int,
-        hidden_size: int,
-        num_classes: int = 2,
-        embedding_dim: int | None = None,
-        impl: str = "auto",
-        sparse: bool = False,
-        pool: str = "last",
-    ) -> None:
-        super().__init__()
-        check_sizes(vocab_size=vocab_size, hidden_size=hidden_size, embedding_dim=embedding_dim)
-        if num_classes < 2:
-            raise ValueError(f"num_classes must be at least 2, not {num_classes}")
-        self.impl = checked_impl(impl)
-        self.sparse = sparse
-        self.pool = checked_pool(pool)
-        self.embedding: nn.Parameter | None = None
-        if embedding_dim is not None:
-            self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
-        self.W_xh = nn.Parameter(torch.empty(embedding_dim or vocab_size, hidden_size))
-        self.W_hh = nn.Parameter(torch.empty(hidden_size, hidden_size))
-        self.b_h = nn.Parameter(torch.empty(hidden_size))
-        self.W_hy = nn.Parameter(torch.empty(hidden_size, num_classes))
-        self.b_y = nn.Parameter(torch.empty(num_classes))
-        self.reset_parameters()
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
         """The logits (B, C) of ids (B, T), or of K scaled features a position (B, T, K)."""
@@ -80,17 +52,3 @@ class ElmanClassifier(nn.Module):
         """The batch's mean loss. Its `backward()` gives what the twin writes out by hand."""
         y = self(tokens, lengths, scale)
         return F.cross_entropy(y, labels)  # (4), (5)
-
-    def reset_parameters(self) -> None:
-        """As nn.Embedding, nn.RNN and nn.Linear start."""
-        bound = len(self.W_hh) ** -0.5
-        for parameter in (self.W_xh, self.W_hh, self.b_h, self.W_hy, self.b_y):
-            nn.init.uniform_(parameter, -bound, bound)
-        if self.embedding is not None:
-            nn.init.normal_(self.embedding)
-
-    def extra_repr(self) -> str:
-        H, C = self.W_hy.shape
-        V, D = (len(self.W_xh), None) if self.embedding is None else self.embedding.shape
-        pool = None if self.pool == "last" else self.pool
-        return described(vocab_size=V, hidden_size=H, num_classes=C, embedding_dim=D, pool=pool)

@@ -1,0 +1,61 @@
+"""A loop by torch's own recurrent operation: cuDNN on a GPU, and what a trace can record."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rnn_torch.fused.layer import Layer, Outputs
+from rnn_torch.modules.cells import CELLS
+from rnn_torch.modules.words import is_recording
+
+MAX_CUDNN_STEPS = 65_535
+SATURATING = 1e30  # added to a gate's input, it makes the gate exactly 0 or 1
+
+
+def builtin(layer: Layer) -> Outputs:
+    cell, x, lengths = CELLS[layer.mode], layer.x, layer.lengths
+    gate_rows = layer.W_hh.shape[0]
+    W_xh = layer.W_xh
+    if W_xh is None:  # it insists on projecting its input
+        W_xh = torch.eye(gate_rows, dtype=x.dtype, device=x.device)
+    if lengths is not None and cell.holding:
+        x, W_xh = _holding_past_the_end(x, W_xh, lengths, cell.holding)
+    biases = [x.new_zeros(gate_rows) if b is None else b for b in (layer.b_xh, layer.b_hh)]
+    matrices = [W_xh, layer.W_hh] if layer.W_hr is None else [W_xh, layer.W_hh, layer.W_hr]
+    if x.is_cuda:
+        *matrices, biases[0], biases[1] = _in_one_buffer([*matrices, *biases])
+    weights = [*matrices[:2], *biases, *matrices[2:]]
+
+    # cuDNN keeps what backward needs only when training, and a trace serves both kinds of call.
+    training = torch.is_grad_enabled() or torch.jit.is_tracing()
+    pieces, last = [], [part.contiguous() for part in layer.start]
+    for piece in [x] if is_recording() else x.split(MAX_CUDNN_STEPS):
+        start: Any = last if len(last) > 1 else last[0]
+        states, *last = cell.builtin(piece, start, weights, True, 1, 0.0, training, False, False)
+        pieces.append(states)
+    states = torch.cat(pieces) if len(pieces) > 1 else states
+    if lengths is not None:
+        at_the_end = states.gather(0, (lengths - 1).clamp(min=0)[None, :, None].expand_as(last[0]))
+        last[0] = torch.where(lengths[:, None] > 0, at_the_end, layer.start[0])
+    return states, *last
+
+
+def _holding_past_the_end(
+    x: Tensor, W_xh: Tensor, lengths: Tensor, holding: tuple[int, ...]
+) -> tuple[Tensor, Tensor]:
+    """Only the last c is returned, so one more input, 1 on padding, makes the gates keep it.
+
+    Packing would do the same, but a GPU would have to wait while the lengths are read.
+    """
+    is_padding = torch.arange(x.shape[0], device=x.device)[:, None] >= lengths
+    one_gate = torch.full_like(W_xh[: W_xh.shape[0] // len(holding), :1], SATURATING)
+    column = torch.cat([sign * one_gate for sign in holding])
+    return torch.cat([x, is_padding[..., None].to(x.dtype)], 2), torch.cat([W_xh, column], 1)
+
+
+def _in_one_buffer(weights: list[Tensor]) -> list[Tensor]:
+    """As cuDNN wants them. It would otherwise copy them itself, and warn."""
+    buffer = torch.cat([weight.flatten() for weight in weights])
+    stretches = buffer.split([weight.numel() for weight in weights])
+    return [stretch.view_as(weight) for stretch, weight in zip(stretches, weights, strict=True)]
