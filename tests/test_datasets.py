@@ -81,6 +81,18 @@ def test_sst(serve):
     assert datasets.resolve("sst5", request()).train.labels == ["very positive", "neutral"]
 
 
+def test_sst_phrases_are_spelled_as_people_type(serve):
+    tree = "(1 (2 I) (1 (1 (2 do) (1 n't)) (3 (3 like) (4 (2 -LRB-) (4 (4 fun) (2 -RRB-))))))\n"
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        for part in "train", "dev", "test":
+            file.writestr(f"trees/{part}.txt", tree * 2)
+    serve("trainDevTestTrees_PTB.zip", archive.getvalue())
+    train, valid, _ = datasets.resolve("sst2-phrases", request())
+    assert train.texts[:5] == ["n't", "don't", "like", "fun", "fun)"] and len(train) == 9
+    assert pairs(valid) == [("negative", "I don't like (fun)")] * 2
+
+
 def test_nsmc_and_wnut(serve):
     for name in "ratings_train.txt", "ratings_test.txt":
         serve(name, f'id\tdocument\tlabel\n7\t"좋다\t1\n8\t{name}\t0\n'.encode())

@@ -24,7 +24,7 @@ app = typer.Typer(
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Backend = Annotated[str, typer.Option(metavar="torch|manual", help="Fused kernels, or NumPy.")]
-_DATA = "A file, a folder of classes, or imdb, sst2, sst5, nsmc or wnut17."
+_DATA = "A file, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
 
 
 def _print_version(asked: bool) -> None:

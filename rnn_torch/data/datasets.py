@@ -8,13 +8,13 @@ import os
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnn_torch.data import reader
+from rnn_torch.data import reader, treebank
 from rnn_torch.data.examples import Examples, Request
 from rnn_torch.data.splits import deal
 from rnn_torch.errors import InputError
@@ -59,6 +59,8 @@ DOWNLOADS = {  # file: (folder's address, SHA-256)
     ),
 }
 _DEMO_SHA256 = "d4acac55fe7f38d09d551abf248647e257ec1ee13f5bb9ce524c2fb0b613675d"
+_TREE_PARTS = "train", "dev", "test"
+_TWO_CLASSES = "negative", "negative", None, "positive", "positive"
 _POLARITY = {"neg": "negative", "pos": "positive"}
 
 
@@ -119,23 +121,33 @@ def _imdb() -> Splits:
     return Splits(_named("imdb", pairs["train"]), test=_named("imdb test", pairs["test"]))
 
 
-def _sst(name: str, classes: list[str | None]) -> Splits:
-    """Whole sentences. A tree reads (3 (2 It) (4 shines)); its root has the rating, 0 to 4."""
-
-    def sentences(trees: str) -> list[tuple[str, str]]:
-        pairs = []
-        for tree in filter(None, trees.split("\n")):
-            text = " ".join(re.findall(r"\(\d ([^()]+)\)", tree))
-            text = text.replace("-LRB-", "(").replace("-RRB-", ")").replace("\\", "")
-            if label := classes[int(tree[1])]:
-                pairs.append((label, text))
-        return pairs
-
+def _trees() -> dict[str, list[str]]:
     with zipfile.ZipFile(fetch("trainDevTestTrees_PTB.zip")) as archive:
-        parts = {
-            part: archive.read(f"trees/{part}.txt").decode() for part in ("train", "dev", "test")
-        }
-    return Splits(*(_named(f"{name} {part}", sentences(trees)) for part, trees in parts.items()))
+        texts = {part: archive.read(f"trees/{part}.txt").decode() for part in _TREE_PARTS}
+    return {part: list(filter(None, text.split("\n"))) for part, text in texts.items()}
+
+
+def _rated(
+    source: str, rated: Iterable[tuple[int, str]], classes: Sequence[str | None]
+) -> Examples:
+    return _named(source, [(label, text) for rating, text in rated if (label := classes[rating])])
+
+
+def _sst(name: str, classes: Sequence[str | None]) -> Splits:
+    parts = {part: map(treebank.sentence, trees) for part, trees in _trees().items()}
+    return Splits(*(_rated(f"{name} {part}", rated, classes) for part, rated in parts.items()))
+
+
+def _sst_phrases() -> Splits:
+    """Each training phrase once, and the other parts' whole sentences."""
+    training, *others = _trees().values()
+    phrases = dict.fromkeys(phrase for tree in training for phrase in treebank.phrases(tree))
+    parts = []
+    sentences = [map(treebank.sentence, trees) for trees in others]
+    for part, rated in zip(_TREE_PARTS, [phrases, *sentences], strict=True):
+        typed = ((rating, treebank.as_typed(text)) for rating, text in rated)
+        parts.append(_rated(f"sst2-phrases {part}", typed, _TWO_CLASSES))
+    return Splits(*parts)
 
 
 def _files(*names: str | None) -> Splits:
@@ -145,7 +157,8 @@ def _files(*names: str | None) -> Splits:
 
 NAMED: dict[str, Callable[[], Splits]] = {
     "imdb": _imdb,
-    "sst2": lambda: _sst("sst2", ["negative", "negative", None, "positive", "positive"]),
+    "sst2": lambda: _sst("sst2", _TWO_CLASSES),
+    "sst2-phrases": _sst_phrases,
     "sst5": lambda: _sst(
         "sst5", ["very negative", "negative", "neutral", "positive", "very positive"]
     ),
