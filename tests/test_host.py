@@ -13,15 +13,16 @@ import pytest
 import torch
 
 import rnn_torch
+from compare.layers import CELLS, every_cell
 from rnn_torch.kernels import scratch
 
 STEP = """
 import os, sys, torch
-from rnn_torch import ElmanClassifier, ElmanRNN
-rnn, net = ElmanRNN(64, 64), ElmanClassifier(50, 64)
+from rnn_torch import GRU, LSTM, ElmanClassifier, ElmanRNN
+rnn, gru, lstm, net = ElmanRNN(64, 64), GRU(64, 64), LSTM(64, 64), ElmanClassifier(50, 64)
 x, tokens = torch.ones(100, 32, 64), torch.arange(3200).view(32, 100) % 50
 def step(_=None):
-    loss = rnn(x)[0].sum() + net(tokens, [100] * 32).sum()
+    loss = lstm(gru(rnn(x)[0])[0])[0].sum() + net(tokens, [100] * 32).sum()
     return float(sum(g.sum() for g in torch.autograd.grad(loss, [rnn.weight_hh_l0, net.W_xh])))
 """
 
@@ -117,8 +118,9 @@ def test_forked_children_and_loader_workers_after_use_in_the_parent():
     assert run(script).stdout == "[True, True] True\n"
 
 
-def test_several_python_threads():
-    rnn, net = rnn_torch.ElmanRNN(40, 48), rnn_torch.ElmanClassifier(50, 48)
+@every_cell
+def test_several_python_threads(cell):
+    rnn, net = CELLS[cell][1](40, 48), rnn_torch.ElmanClassifier(50, 48)
     batches = [(torch.randn(n, 16, 40), torch.randint(50, (16, n))) for n in range(20, 100, 2)]
 
     def step(batch):
@@ -144,3 +146,37 @@ def test_an_install_that_cannot_be_written_to(tmp_path, cacheable):
     assert first.stdout == second.stdout == "['ab', 'c']\n"
     assert first.stderr.count("Compiling") == 1
     assert second.stderr.count("Compiling") == (not cacheable)
+
+
+def test_using_one_cell_compiles_no_other(tmp_path):
+    script = """
+        import torch, rnn_torch
+        from rnn_torch.kernels import cells
+        for other in cells.ElmanTanh, cells.ElmanReLU, cells.LSTM:
+            other.forward = None
+        print(rnn_torch.GRU(2, 3)(torch.ones(9, 2))[0].shape)
+    """
+    done = run(script, "", env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert done.stdout == "torch.Size([9, 3])\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and reads a thread's own clock")
+def test_without_openmp_the_kernels_start_threads_of_their_own():
+    script = """
+        import multiprocessing, time
+        from rnn_torch.fused import host, internals
+        torch.set_num_threads(2)
+        expected = step()
+        host._openmp_launcher.cache_clear()
+        internals.library_path = lambda: "libm.so.6"  # which has no GOMP_parallel
+        assert host.team() == (2, 0) and abs(step() / expected - 1) < 1e-4
+
+        time.sleep(0.2)  # until torch's workers have stopped spinning
+        wide, long = LSTM(64, 256).requires_grad_(False), torch.from_numpy(x.numpy().repeat(9, 0))
+        everyones, own = time.process_time(), time.thread_time()
+        wide(long)
+        everyones, own = time.process_time() - everyones, time.thread_time() - own
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(everyones - own > 0.01, pool.map(step, [0]) == [step()])
+    """
+    assert run(script).stdout == "True True\n"

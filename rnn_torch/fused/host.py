@@ -34,8 +34,7 @@ def _openmp_launcher() -> int:
 
 
 def team() -> Team:
-    launcher = _openmp_launcher()
-    return Team(launcher, torch.get_num_threads() if launcher else 1)
+    return Team(torch.get_num_threads(), _openmp_launcher())
 
 
 def on_kernels(tensor: Tensor) -> bool:

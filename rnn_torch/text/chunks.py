@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,13 +12,15 @@ Result = TypeVar("Result")
 MAX_THREADS = 8  # more would only wait for the GIL
 
 
-def _threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, MAX_THREADS)
 
 
-def on_all_cores(work: Callable[[int], Result], numbers: Iterable[int]) -> list[Result]:
-    pool = ThreadPoolExecutor(_threads())
+def on_all_cores(work: Callable[[int], Result], numbers: Sequence[int]) -> list[Result]:
+    if len(numbers) == 1:  # in this thread, where Ctrl-C reaches it
+        return [work(numbers[0])]
+    pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(work, numbers))
     finally:
@@ -43,7 +45,7 @@ def over_chunks(
     if len(pieces) <= 1:
         yield from map(work, pieces)
         return
-    threads = _threads()
+    threads = cores()
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for piece in pieces:

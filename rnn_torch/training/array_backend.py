@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manual.adam import adam_step
+from manual.adam import BETA_1, BETA_2, adam_step, corrections, next_step
 from manual.losses import cross_entropy
 from manual.sgd import clipped, sgd_step
 from manual.words import Array, Gradients, Weights
-from rnn_torch.kernels import rows
-from rnn_torch.kernels.threads import ALONE
+from rnn_torch.kernels import adam, rows
+from rnn_torch.kernels.threads import Team
 from rnn_torch.models.network import Network
 from rnn_torch.training.batches import Batch
 
@@ -64,7 +64,10 @@ class TwinBackend:
                 grads[name] = grad = clipped(grad, self.rules.clip[name])
             if self.rules.l2 and weights[name].ndim > 1:
                 grads[name] = grad + self.rules.l2 * weights[name]
-        adam_step(weights, grads, self.state, rates)
+        self._move_by_adam(grads, rates)
+
+    def _move_by_adam(self, grads: Gradients, rates: dict[str, Array]) -> None:
+        adam_step(self.network.weights, grads, self.state, rates)
 
     def divide(self, name: str, divisor: Array) -> None:
         self.network.weights[name] /= divisor
@@ -85,18 +88,33 @@ class TwinBackend:
 class KernelBackend(TwinBackend):
     """By the kernels that the nn.Module would call, without the second it takes to import torch."""
 
+    def __init__(self, network: Network, rules: Rules, team: Team) -> None:
+        super().__init__(network, rules)
+        self.team = team
+
     def _loss_and_grads(self, batch: Batch) -> tuple[float, Gradients]:
         network, (tokens, lengths, labels, scale, *_) = self.network, batch
         kernel, words = network.architecture.kernel, rows.Words.padded(tokens, lengths, scale)
-        y, saved = kernel.forward(network.weights, words, ALONE, **network.switches)
+        y, saved = kernel.forward(
+            network.weights, words, self.team, learning=True, **network.switches
+        )
         if network.architecture.per_word:
             labels = labels[np.arange(tokens.shape[1]) < lengths[:, None]]
         loss, dy = cross_entropy(y, labels)
-        return loss, kernel.backward(network.weights, saved, dy, self.rules.rates, ALONE)
+        return loss, kernel.backward(network.weights, saved, dy, self.rules.rates, self.team)
 
     def _sgd_step(self, grads: Gradients, rates: dict[str, Array]) -> None:
         table = self.rules.table
         if table in grads:
             touched, values = grads.pop(table)
-            rows.update(self.network.weights[table], touched, values, rates[table], ALONE)
+            rows.update(self.network.weights[table], touched, values, rates[table], self.team)
         super()._sgd_step(grads, rates)
+
+    def _move_by_adam(self, grads: Gradients, rates: dict[str, Array]) -> None:
+        weights, state = self.network.weights, self.state
+        t = next_step(weights, grads, state)
+        for name, grad in grads.items():
+            touched, values = grad if isinstance(grad, tuple) else (None, grad)
+            factor, epsilon = corrections(t, sparse=touched is not None)
+            moments = adam.Moments(state[f"{name}.m"], state[f"{name}.v"], BETA_1, BETA_2, epsilon)
+            adam.step(weights[name], touched, values, moments, factor * rates[name])

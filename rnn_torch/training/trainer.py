@@ -10,6 +10,7 @@ import numpy as np
 from manual.words import Array, Weights
 from rnn_torch.errors import DivergedError
 from rnn_torch.kernels.recurrence import MAX_HIDDEN
+from rnn_torch.kernels.threads import ALONE, Team
 from rnn_torch.models import initial
 from rnn_torch.models.network import Network
 from rnn_torch.text import scales
@@ -21,32 +22,33 @@ from rnn_torch.training.processes import Processes
 CHECK_EVERY = 50  # steps between looks at the loss
 CLIP = 1.0  # the largest norm of a dense gradient
 SMALL_CORPUS = 1_000_000  # tokens; training on fewer takes about as long as importing torch
-ONE_THREAD = 1e11  # multiply-adds in all; with no folds to share out, more needs torch's threads
 
 
-def backend_name(data: Tokenised, trainers: int, processes: Processes) -> str:
+def backend_name(data: Tokenised, processes: Processes) -> str:
     """The twin, torch or, where the defaults leave the choice and the job is small, the kernel."""
     (_, architecture, options, *_), settings = data.problem, data.settings
     if options.backend == "manual":
         return "twin"
     is_free = options.impl == "auto" and options.device in ("auto", "cpu") and processes.size == 1
-    is_plain = settings.optimizer == settings.recipe.optimizer and not (
-        options.textbook or options.l2
-    )
+    is_plain = settings.optimizer == settings.recipe.optimizer and not options.l2
     has_kernel = architecture.kernel is not None and data.sizes.hidden <= MAX_HIDDEN
-
-    _, *dense = architecture.shapes(data.sizes).values()
-    tokens = len(data.corpus.texts.ids)
-    work = tokens * settings.epochs * sum(map(math.prod, dense))
-    is_small = tokens <= SMALL_CORPUS and (trainers > 1 or work <= ONE_THREAD)
-    return "kernel" if is_free and is_plain and has_kernel and is_small else "torch"
+    is_small = len(data.corpus.texts.ids) <= SMALL_CORPUS
+    if is_free and is_plain and has_kernel and is_small and not options.textbook:
+        return "kernel"
+    return "torch"
 
 
 class Trainer:
     """`saved` holds the weights and the optimiser's state of an interrupted run."""
 
     def __init__(
-        self, data: Tokenised, rows: Array, backend: str, processes: Processes, saved: Weights
+        self,
+        data: Tokenised,
+        rows: Array,
+        backend: str,
+        processes: Processes,
+        saved: Weights,
+        team: Team = ALONE,
     ) -> None:
         task, architecture, options = data.problem[:3]
         batch_size = min(data.settings.batch_size, len(rows))
@@ -84,7 +86,7 @@ class Trainer:
             for name, rate in self.rules.rates.items():
                 if weights[name].ndim > 1:
                     self.decays[name] = self.decays.get(name, 0) + options.l2 * rate
-        self.backend = self._backend(backend)
+        self.backend = self._backend(backend, team)
         if saved:
             self.backend.restore_optimizer(saved)
 
@@ -108,12 +110,14 @@ class Trainer:
             rates, start.adaptive_rates, dict.fromkeys(clipped, CLIP), table, optimizer, l2
         )
 
-    def _backend(self, name: str) -> Any:
+    def _backend(self, name: str, team: Team) -> Any:
         if name == "torch":
             from rnn_torch.training.torch_backend import TorchBackend
 
             return TorchBackend(self._network, self.rules, self.options, self.processes)
-        return {"twin": TwinBackend, "kernel": KernelBackend}[name](self._network, self.rules)
+        if name == "kernel":
+            return KernelBackend(self._network, self.rules, team)
+        return TwinBackend(self._network, self.rules)
 
     def epoch(self, epoch: int, advance: Callable[[float], None] = lambda share: None) -> float:
         """Trains on every text once, and returns the mean loss. Epochs count from 0."""

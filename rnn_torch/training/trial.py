@@ -4,17 +4,18 @@ A later epoch has had a gentler rate, so it is taken unless it is clearly worse.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manual.words import Array, Weights
 from rnn_torch.data.splits import Split
+from rnn_torch.kernels.threads import Team
 from rnn_torch.models.network import Network
 from rnn_torch.tasks.scores import Epoch, Scores
 from rnn_torch.tasks.task import Judgement, Truth
-from rnn_torch.text.chunks import on_all_cores
+from rnn_torch.text.chunks import cores, on_all_cores
 from rnn_torch.training import calibration
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
@@ -62,10 +63,11 @@ class Trial:
         if split.kind in ("cross-validation", "training data") and not screening:
             row_sets.insert(0, everything)  # first, as it takes longest
 
-        self.backend = backend_name(data, len(row_sets), processes)
+        self.backend = backend_name(data, processes)
+        team = Team(max(cores() // len(row_sets), 1))
 
         def trainer(i: int) -> Trainer:
-            return Trainer(data, row_sets[i], self.backend, processes, saved.of(i))
+            return Trainer(data, row_sets[i], self.backend, processes, saved.of(i), team)
 
         self.trainers = self._each(trainer, range(len(row_sets)))
         self.history, self.best_epoch = list(saved.history), saved.best_epoch
@@ -77,7 +79,7 @@ class Trial:
         if len(self.logits):
             self.judgement = data.problem.task.judge(self.logits, truth)
 
-    def _each(self, work: Callable[[int], Any], numbers: Iterable[int]) -> list[Any]:
+    def _each(self, work: Callable[[int], Any], numbers: Sequence[int]) -> list[Any]:
         """torch has threads of its own, and several processes must take their steps in turn."""
         return on_all_cores(work, numbers) if self.backend == "kernel" else list(map(work, numbers))
 
