@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rnn_torch.models.registry import ARCHITECTURES, ELMAN, SOFTMAX, WINDOW
+from rnn_torch.models.registry import ARCHITECTURES, ELMAN, GRU, LSTM, SOFTMAX, WINDOW
 
 KINDS = {
     **{f"{entry.name}-{entry.task}": {"architecture": entry} for entry in ARCHITECTURES},
@@ -12,6 +12,10 @@ KINDS = {
     "embedded-scaled": {"architecture": ELMAN, "embedding": 19, "features": 2},
     "max": {"architecture": ELMAN, "pool": "max"},
     "max-embedded": {"architecture": ELMAN, "pool": "max", "embedding": 5, "features": 2},
+    "gru-embedded": {"architecture": GRU, "embedding": 19, "features": 2},
+    "gru-max": {"architecture": GRU, "pool": "max", "embedding": 5},
+    "lstm-embedded": {"architecture": LSTM, "embedding": 19, "features": 2},
+    "lstm-max": {"architecture": LSTM, "pool": "max", "embedding": 5},
     "softmax-scaled": {"architecture": SOFTMAX, "features": 3},
     "window-relu": {"architecture": WINDOW, "activation": "relu", "features": 2, "radius": 1},
     "window-sigmoid": {

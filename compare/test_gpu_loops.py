@@ -7,57 +7,65 @@ import sys
 import pytest
 import torch
 
-from compare.layers import outcome, twins
-from rnn_torch.fused import gpu
+from compare.layers import as_state, outcome, twins
+from rnn_torch.fused import builtin, gpu
 from rnn_torch.fused.layer import Layer, step_by_step, through
+from rnn_torch.modules.cells import CELLS
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
 
 pytest.importorskip("triton")
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 
-def check(operation, device, dtype, H, lengths, relu, reverse):
+def check(loop, device, mode, dtype, H, lengths, reverse):
     torch.manual_seed(0)
-    T, B = max([*(lengths or [5]), 1]), len(lengths or [5, 5])
-    tensors = {"x": torch.randn(T, B, H), "W_hh": torch.randn(H, H) * 0.5 / H**0.5}
-    tensors["h_0"] = torch.randn(B, H)
+    T, B, cell = max([*(lengths or [5]), 1]), len(lengths or [5, 5]), CELLS[mode].kernel
+    Z = cell.gates * H
+    tensors = {"x": torch.randn(T, B, Z), "W_hh": torch.randn(Z, H) * 0.5 / H**0.5}
+    if reverse:  # the others take x as projected
+        tensors |= {
+            "W_xh": torch.randn(Z, Z) / Z**0.5,
+            "b_xh": torch.randn(Z),
+            "b_hh": torch.randn(Z),
+        }
+    tensors |= {name: torch.randn(1, B, H) for name in ["h_0", "c_0"][: cell.carried]}
 
     def run(loop, place):
         inputs = {
             k: v.to(place, getattr(torch, dtype)).requires_grad_() for k, v in tensors.items()
         }
         counts = lengths and torch.tensor(lengths)
-        layer = Layer(
-            **inputs, lengths=counts, mode="RNN_RELU" if relu else "RNN_TANH", reverse=reverse
-        )
+        layer = Layer(**inputs, lengths=counts, mode=mode, reverse=reverse)
+
+        def call():
+            states, *last = through(loop, layer)
+            return states, as_state(last)
+
         second = through(loop, layer)[1].square().sum()
         (dx,) = torch.autograd.grad(second, inputs["x"], create_graph=True)
         (ddW,) = torch.autograd.grad(dx.square().sum(), inputs["W_hh"])
-        return outcome(lambda: through(loop, layer), inputs) | {"second order": ddW.cpu()}
+        return outcome(call, inputs) | {"second order": ddW.cpu()}
 
-    found = run(operation.apply, device)
-    assert_close(found, run(step_by_step, "cpu"), TOLERANCE[dtype])
-
-
-shapes = pytest.mark.parametrize(
-    ("dtype", "H", "lengths", "relu", "reverse"),
-    [
-        ("float64", 1, [1], False, False),
-        ("float64", 7, [3, 0, 6, 2], False, True),
-        ("float64", 50, [2, 3], True, False),
-        ("float32", 64, None, False, False),
-        ("float32", 100, [0, 0], False, False),
-        ("float32", 128, [4, 1], True, True),
-        ("float32", 16, [500, 3], False, False),
-    ],
-)
+    assert_close(run(loop, device), run(step_by_step, "cpu"), TOLERANCE[dtype])
 
 
-@shapes
-def test_the_cudnn_wrapper_on_torchs_cpu_rnn(dtype, H, lengths, relu, reverse, monkeypatch):
-    monkeypatch.setattr(gpu, "MAX_CUDNN_STEPS", 4)
+SHAPES = [
+    ("RNN_TANH", "float64", 1, [1], False),
+    ("RNN_TANH", "float64", 7, [3, 0, 6, 2], True),
+    ("RNN_RELU", "float64", 50, [2, 3], False),
+    ("RNN_TANH", "float32", 64, None, False),
+    ("RNN_TANH", "float32", 100, [0, 0], False),
+    ("RNN_RELU", "float32", 128, [4, 1], True),
+    ("RNN_TANH", "float32", 16, [500, 3], False),
+]
+GATED = [(mode, *shape[1:]) for mode in ("GRU", "LSTM") for shape in SHAPES]
+
+
+@pytest.mark.parametrize("shape", SHAPES + GATED, ids=str)
+def test_the_cudnn_wrapper_on_torchs_cpu_rnn(shape, monkeypatch):
+    monkeypatch.setattr(builtin, "MAX_CUDNN_STEPS", 4)
     before = torch.backends.cudnn.rnn.fp32_precision
-    check(gpu.CuDNN, "cpu", dtype, H, lengths, relu, reverse)
+    check(gpu.cudnn, "cpu", *shape)
     assert torch.backends.cudnn.rnn.fp32_precision == before
 
 
@@ -65,7 +73,7 @@ def test_triton_in_its_interpreter():
     """Triton reads its variable on import, so the comparison runs in a process of its own."""
     script = (
         "from compare import test_gpu_loops as t\n"
-        "for shape in t.shapes.args[1]: t.check(t.gpu.Triton, 'cpu', *shape)"
+        "for shape in t.SHAPES: t.check(t.gpu.triton, 'cpu', *shape)"
     )
     root = os.path.dirname(os.path.dirname(__file__))
     environment = os.environ | {"TRITON_INTERPRET": "1"}
@@ -98,17 +106,18 @@ def test_triton_compiles(capability, name, H, tmp_path, monkeypatch):
 
 
 @pytest.mark.gpu
-@shapes
-@pytest.mark.parametrize("operation", [gpu.CuDNN, gpu.Triton])
-def test_on_cuda(operation, dtype, H, lengths, relu, reverse):
-    check(operation, "cuda", dtype, H, lengths, relu, reverse)
+@pytest.mark.parametrize("shape", SHAPES + GATED, ids=str)
+def test_on_cuda(shape):
+    check(gpu.cudnn, "cuda", *shape)
+    if shape in SHAPES:
+        check(gpu.triton, "cuda", *shape)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("impl", ["auto", "fused"])
 def test_float32_keeps_a_small_change_to_the_identity(impl):
     """TF32 would round 1 + 1e-4 to 1."""
-    rnn = twins(64, 64, bias=False, impl=impl)[1].cuda()
+    rnn = twins("tanh", 64, 64, bias=False, impl=impl)[1].cuda()
     with torch.no_grad():
         rnn.weight_hh_l0.copy_(torch.eye(64) * (1 + 1e-4))
         h_n = rnn(torch.zeros(1000, 32, 64).cuda(), torch.full((1, 32, 64), 1e-3).cuda())[1]

@@ -1,4 +1,4 @@
-"""Checks that share no code with ours: finite differences, torch.nn.RNN and scikit-learn."""
+"""Checks that share no code with ours: finite differences, torch's layers and scikit-learn."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from compare.cases import every_kind
 from manual import softmax
 from manual.sgd import sgd_step
 from rnn_torch import SoftmaxClassifier
-from rnn_torch.models.registry import ELMAN
+from rnn_torch.models.registry import ELMAN, GRU, LSTM
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results
 
@@ -35,15 +35,20 @@ def test_central_finite_differences(kind, impl):
 @every_impl
 @pytest.mark.parametrize("embedding", [None, 5])
 @pytest.mark.parametrize("lengths", [[1], [2], [3], [500], [4, 9, 1, 9]], ids=str)
-def test_torch_rnn(impl, embedding, lengths):
-    case = random_case(ELMAN, 5, lengths, embedding=embedding)
+@pytest.mark.parametrize(
+    ("architecture", "layer"),
+    [(ELMAN, torch.nn.RNN), (GRU, torch.nn.GRU), (LSTM, torch.nn.LSTM)],
+    ids=["elman", "gru", "lstm"],
+)
+def test_torchs_layers(architecture, layer, impl, embedding, lengths):
+    case = random_case(architecture, 5, lengths, embedding=embedding)
     w = {name: torch.tensor(value, requires_grad=True) for name, value in case.weights.items()}
-    rnn = torch.nn.RNN(*w["W_xh"].shape, dtype=torch.float64)
+    rnn = layer(len(w["W_xh"]), len(w["W_hh"]), dtype=torch.float64)
     shared = {"weight_ih_l0": w["W_xh"].T, "weight_hh_l0": w["W_hh"].T, "bias_ih_l0": w["b_h"]}
-    shared["bias_hh_l0"] = torch.zeros_like(w["b_h"])
+    shared["bias_hh_l0"] = w.get("b_hh", torch.zeros_like(w["b_h"]))
     vectors = w["embedding"] if embedding else torch.eye(len(w["W_xh"]), dtype=torch.float64)
     texts = [vectors[row[:n]] for row, n in zip(case.tokens, lengths, strict=True)]
-    last = torch.cat([torch.func.functional_call(rnn, shared, x)[1] for x in texts])
+    last = torch.cat([torch.func.functional_call(rnn, shared, x)[0][-1:] for x in texts])
     logits = last @ w["W_hy"] + w["b_y"]
     loss = F.cross_entropy(logits, torch.tensor(case.labels))
     loss.backward()

@@ -11,13 +11,14 @@ from rnn_torch.kernels.simd import VECTOR_BYTES
 
 CHECK = """
 from rnn_torch.kernels.simd import VECTOR_BYTES
-from rnn_torch.models.registry import ELMAN
+from rnn_torch.models.registry import ELMAN, LSTM
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.teaching.parity import random_case, results
 
 for hidden, embedding in (1, None), (7, 5), (50, None), (64, 33), (131, 140):
-    case = random_case(ELMAN, 0, [*range(60), 500], hidden, 3, embedding, 2, "float32")
-    assert_close(results(case, "fused"), results(case, "autograd"), 1e-4)
+    for model in ELMAN, LSTM:
+        case = random_case(model, 0, [*range(60), 500], hidden, 3, embedding, 2, "float32")
+        assert_close(results(case, "fused"), results(case, "autograd"), 1e-4)
 print(VECTOR_BYTES)
 """
 

@@ -1,4 +1,4 @@
-"""ElmanRNN and ElmanClassifier under the rest of PyTorch, with the default `impl`."""
+"""The layers and the models under the rest of PyTorch, with the default `impl`."""
 
 import copy
 import io
@@ -9,9 +9,32 @@ import pytest
 import torch
 from torch import func
 from torch.export import Dim
+from torch.nn.utils.rnn import pack_padded_sequence
 
-from rnn_torch import ElmanClassifier, ElmanRNN, SoftmaxClassifier, WindowTagger
+import rnn_torch
+from compare.layers import CELLS, every_cell, parts, twins
+from rnn_torch import ElmanClassifier, ElmanRNN
+from rnn_torch.fused.layer import Layer
 from rnn_torch.teaching.measure import assert_close
+
+STACKED = {"num_layers": 2, "batch_first": True, "bidirectional": True}
+LAYERS = {
+    "elman layer": lambda impl: rnn_torch.ElmanRNN(3, 4, **STACKED, impl=impl),
+    "gru layer": lambda impl: rnn_torch.GRU(3, 4, **STACKED, impl=impl),
+    "lstm layer": lambda impl: rnn_torch.LSTM(3, 4, **STACKED, impl=impl),
+}
+CLASSIFIERS = {
+    "classifier": lambda impl: ElmanClassifier(9, 4, impl=impl),
+    "embedded": lambda impl: ElmanClassifier(9, 4, embedding_dim=3, impl=impl),
+    "max": lambda impl: ElmanClassifier(9, 4, impl=impl, pool="max"),
+    "gru": lambda impl: rnn_torch.GRUClassifier(9, 4, impl=impl),
+    "lstm": lambda impl: rnn_torch.LSTMClassifier(9, 4, embedding_dim=3, impl=impl, pool="max"),
+}
+KINDS = LAYERS | CLASSIFIERS
+KINDS["softmax"] = lambda impl: rnn_torch.SoftmaxClassifier(9, 3, impl=impl)
+KINDS["window"] = lambda impl: rnn_torch.WindowTagger(9, 2, 4, 3, radius=1, impl=impl)
+recurrent = pytest.mark.parametrize("kind", LAYERS | CLASSIFIERS)
+every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 class Host(torch.nn.Module):
@@ -20,32 +43,19 @@ class Host(torch.nn.Module):
     def __init__(self, kind, impl="auto"):
         super().__init__()
         torch.manual_seed(0)
-        self.kind = kind
-        self.net = {
-            "layer": lambda: ElmanRNN(3, 4, 2, batch_first=True, bidirectional=True, impl=impl),
-            "classifier": lambda: ElmanClassifier(9, 4, impl=impl),
-            "embedded": lambda: ElmanClassifier(9, 4, embedding_dim=3, impl=impl),
-            "max": lambda: ElmanClassifier(9, 4, impl=impl, pool="max"),
-            "softmax": lambda: SoftmaxClassifier(9, 3, impl=impl),
-            "window": lambda: WindowTagger(9, 2, 4, 3, radius=1, impl=impl),
-        }[kind]()
+        self.kind, self.net = kind, KINDS[kind](impl)
 
     def forward(self, x, lengths):
-        if self.kind != "layer":
+        if self.kind not in LAYERS:
             return self.net(x, lengths)
-        output, h_n = self.net(x, lengths=lengths)
-        return torch.cat([output.flatten(1), h_n.transpose(0, 1).flatten(1)], dim=1)
+        output, state = self.net(x, lengths=lengths)
+        last = [part.transpose(0, 1).flatten(1) for part in parts(state)]
+        return torch.cat([output.flatten(1), *last], dim=1)
 
     def batch(self, B=3, T=7):
         dtype = next(self.parameters()).dtype
-        x = torch.randn(B, T, 3, dtype=dtype) if self.kind == "layer" else torch.randint(9, (B, T))
+        x = torch.randn(B, T, 3, dtype=dtype) if self.kind in LAYERS else torch.randint(9, (B, T))
         return x, torch.tensor([T, 0, 1, T - 1, 2][:B])
-
-
-recurrent = pytest.mark.parametrize("kind", ["layer", "classifier", "embedded", "max"])
-every_kind = pytest.mark.parametrize(
-    "kind", ["layer", "classifier", "embedded", "max", "softmax", "window"]
-)
 
 
 def results(host, batch, call=None):
@@ -58,8 +68,11 @@ def assert_as_plain(host, batch, call=None, tolerance=1e-5):
     assert_close(results(host, batch, call), results(Host(host.kind, "autograd"), batch), tolerance)
 
 
-@pytest.mark.parametrize("kind", ["layer", "classifier"])
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize(
+    ("kind", "backend"),
+    [(kind, "aot_eager") for kind in [*LAYERS, "classifier", "gru"]]
+    + [("lstm layer", "inductor"), ("classifier", "inductor")],
+)
 def test_compile_whole_and_once_for_all_lengths(kind, backend):
     torch.compiler.reset()
     host = Host(kind)
@@ -77,20 +90,12 @@ def test_opcheck(full):
     def tensor(*shape):
         return torch.randn(shape, requires_grad=True)
 
-    ElmanRNN(1, 1)  # registers the operator
-    rest = (
-        (tensor(4, 3), tensor(4), tensor(4), tensor(2, 4), torch.tensor([5, 0]))
-        if full
-        else [None] * 5
-    )
-    arguments = (
-        tensor(5, 2, 3 if full else 4),
-        tensor(4, 4),
-        *rest,
-        "RNN_RELU" if full else "RNN_TANH",
-        full,
-        False,
-    )
+    layer = Layer(tensor(5, 2, 4), tensor(4, 4))
+    if full:
+        weights = tensor(16, 4), tensor(16, 3), tensor(16), tensor(16), None
+        start, lengths = (tensor(1, 2, 4), tensor(1, 2, 4)), torch.tensor([5, 0])
+        layer = Layer(tensor(5, 2, 3), *weights, *start, lengths, mode="LSTM", reverse=True)
+    arguments = True, *layer
     report = torch.library.opcheck(torch.ops.rnn_torch.recurrence.default, arguments)
     assert set(report.values()) == {"SUCCESS"}
 
@@ -139,12 +144,13 @@ def test_gradcheck_and_gradgradcheck(kind):
     assert torch.autograd.gradgradcheck(call, values, **checks)
 
 
-def test_double_backward_with_tied_weights():
+@every_cell
+def test_double_backward_with_tied_weights_and_a_packed_input(cell):
     def second_order(impl):
-        torch.manual_seed(0)
-        rnn = ElmanRNN(4, 4, impl=impl)
+        rnn = twins(cell, 4, 4, impl=impl)[1]
         rnn.weight_hh_l0 = rnn.weight_ih_l0
-        loss = rnn(torch.randn(5, 2, 4) @ rnn.weight_ih_l0)[0].square().sum()
+        x = pack_padded_sequence(torch.randn(5, 2, 4) @ rnn.weight_ih_l0[:4], [5, 2])
+        loss = rnn(x)[0].data.square().sum()
         (grad,) = torch.autograd.grad(loss, rnn.weight_ih_l0, create_graph=True)
         return {
             "first": grad.detach(),
@@ -211,15 +217,14 @@ def test_two_forwards_retain_graph_and_checkpointing(kind):
     assert_as_plain(host, first, lambda *batch: checkpoint(host, *batch, use_reentrant=False))
 
 
-def test_the_output_may_be_changed_in_place():
-    host = Host("layer")
-    x = host.batch()[0]
+@every_cell
+def test_the_output_may_be_changed_in_place(cell):
+    theirs, ours = twins(cell, 3, 4, dtype=torch.float64)
+    x = torch.randn(3, 7, 3, dtype=torch.float64)
 
     def grad(rnn):
         return {"W": torch.autograd.grad(rnn(x)[0].relu_().sum(), rnn.weight_hh_l0)[0]}
 
-    ours, theirs = ElmanRNN(3, 4), torch.nn.RNN(3, 4)
-    ours.load_state_dict(theirs.state_dict())
     assert_close(grad(ours), grad(theirs), 1e-5)
 
 
@@ -230,7 +235,7 @@ def test_bfloat16(kind, autocast):
     x, lengths = host.batch()
     expected = results(host, (x, lengths))
     if not autocast:
-        host, x = host.bfloat16(), x.bfloat16() if kind == "layer" else x
+        host, x = host.bfloat16(), x.bfloat16() if kind in LAYERS else x
     with torch.autocast("cpu", enabled=autocast):
         found = results(host, (x, lengths))
     assert found[0].dtype == torch.bfloat16 or (autocast and kind in ("softmax", "window"))
@@ -246,9 +251,9 @@ def test_the_meta_device(kind):
     assert y.is_meta and y.shape == shape
 
 
-@pytest.mark.parametrize("nonlinearity", ["tanh", "relu"])
-def test_nan_in_gives_nan_out(nonlinearity):
-    rnn, x = ElmanRNN(3, 20, nonlinearity=nonlinearity), torch.randn(6, 2, 3)
+@every_cell
+def test_nan_in_gives_nan_out(cell):
+    rnn, x = CELLS[cell][1](3, 20), torch.randn(6, 2, 3)
     x[2, 0, 1] = torch.nan
     output = rnn(x)[0]
     assert (
@@ -275,23 +280,32 @@ def test_tanh_is_right_at_every_size(dtype):
     assert (found / expected - 1).abs().max() < 3 * torch.finfo(dtype).eps
 
 
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+@pytest.mark.parametrize("size", [1e-3, 30, 1e4, 1e30])
+def test_gates_are_right_when_saturated(cell, size):
+    theirs, ours = twins(cell, 1, 40)
+    x = size * torch.randn(6, 50, 1)
+    assert_close({"y": ours(x)[0].detach()}, {"y": theirs.double()(x.double())[0].detach()}, 1e-5)
+
+
 @pytest.mark.filterwarnings("error::torch.jit.TracerWarning:torch.jit._trace")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("training", [False, True])
-def test_a_trace_passes_its_own_check_and_takes_other_lengths(training):
-    rnn = ElmanRNN(4, 6).train(training)
+@every_cell
+def test_a_trace_passes_its_own_check_and_takes_other_lengths(cell, training):
+    rnn = CELLS[cell][1](4, 6).train(training)
     traced, longer = torch.jit.trace(rnn, torch.randn(5, 2, 4)), torch.randn(9, 2, 4)
     assert_close({"y": traced(longer)[0].detach()}, {"y": rnn(longer)[0].detach()}, 1e-5)
 
 
-def test_a_batch_first_input_may_be_changed_in_place():
+@every_cell
+def test_a_batch_first_input_may_be_changed_in_place(cell):
     def grad(rnn):
         x = torch.linspace(-1, 1, 40).view(2, 5, 4)
         x += rnn(x)[0]
         return {"W": torch.autograd.grad(x.square().sum(), rnn.weight_ih_l0)[0]}
 
-    ours, theirs = ElmanRNN(4, 4, batch_first=True), torch.nn.RNN(4, 4, batch_first=True)
-    ours.load_state_dict(theirs.state_dict())
+    theirs, ours = twins(cell, 4, 4, batch_first=True)
     assert_close(grad(ours), grad(theirs), 1e-5)
 
 

@@ -1,5 +1,6 @@
 """The modules' and twins' inputs, errors and sparse gradients."""
 
+import functools
 import inspect
 
 import numpy as np
@@ -7,17 +8,30 @@ import pytest
 import torch
 
 from manual import elman
-from rnn_torch import ElmanClassifier, ElmanRNN, SoftmaxClassifier, WindowTagger
+from rnn_torch import (
+    GRU,
+    LSTM,
+    ElmanClassifier,
+    ElmanRNN,
+    GRUClassifier,
+    LSTMClassifier,
+    SoftmaxClassifier,
+    WindowTagger,
+)
 from rnn_torch.modules.words import Words
 
 TOKENS = torch.tensor([[3, 5, 3, 9], [7, 8, 8, 8]])
 NETS = {
     "elman": lambda **how: ElmanClassifier(10, 4, **how),
     "embedded": lambda **how: ElmanClassifier(10, 4, 3, embedding_dim=5, **how),
+    "gru": lambda **how: GRUClassifier(10, 4, **how),
+    "lstm": lambda **how: LSTMClassifier(10, 4, 3, embedding_dim=5, **how),
     "softmax": lambda **how: SoftmaxClassifier(10, 3, **how),
     "window": lambda **how: WindowTagger(10, 5, 4, 3, **how),
 }
 every_net = pytest.mark.parametrize("make", NETS.values(), ids=NETS)
+MODULES = NETS | {kind.__name__: functools.partial(kind, 3, 4) for kind in (ElmanRNN, GRU, LSTM)}
+every_module = pytest.mark.parametrize("make", MODULES.values(), ids=MODULES)
 every_impl = pytest.mark.parametrize("impl", ["auto", "autograd"])
 bad_batches = pytest.mark.parametrize(
     ("tokens", "lengths", "message"),
@@ -127,6 +141,8 @@ def test_frozen_weights_and_learned_scales(make):
         lambda: WindowTagger(10, 5, 4, 3, activation="gelu"),
         lambda: ElmanRNN(3, 4, nonlinearity="gelu"),
         lambda: ElmanRNN(3, 4, dropout=2),
+        lambda: GRU(3, 0),
+        lambda: LSTM(3, 4, proj_size=4),
     ],
 )
 def test_bad_constructor_arguments(build):
@@ -146,7 +162,18 @@ def test_the_layer_refuses_shapes_before_a_kernel_sees_them():
         rnn(x.double())
 
 
-@pytest.mark.parametrize("make", [*NETS.values(), lambda: ElmanRNN(3, 4)], ids=[*NETS, "layer"])
+def test_an_lstms_first_state_is_a_pair_of_the_right_sizes():
+    x, h = torch.randn(5, 2, 3), torch.randn(1, 2, 4)
+    for start, message in (h, "a pair"), ((h,), "a pair"), ((h, h[..., :3]), "hidden size"):
+        with pytest.raises(RuntimeError, match=message):
+            LSTM(3, 4)(x, start)
+
+
+def called(net):
+    return net(torch.randn(5, 2, 3))[0] if hasattr(net, "mode") else net(TOKENS, [3, 1])
+
+
+@every_module
 def test_weights_replaced_by_misshapen_ones_never_reach_a_kernel(make):
     for name, value in make().named_parameters():
         if value.ndim == 2 and name not in ("W_hy", "embedding"):
@@ -154,7 +181,7 @@ def test_weights_replaced_by_misshapen_ones_never_reach_a_kernel(make):
             setattr(net, name, torch.nn.Parameter(torch.zeros(len(value), value.shape[1] + 40)))
             if name != "U":
                 with pytest.raises((RuntimeError, ValueError)):
-                    net(torch.randn(5, 2, 3)) if isinstance(net, ElmanRNN) else net(TOKENS, [3, 1])
+                    called(net)
 
 
 @every_net
@@ -174,7 +201,7 @@ def test_weights_of_mixed_types_never_reach_a_kernel(make):
             net(TOKENS, [3, 1])
 
 
-@pytest.mark.parametrize("make", [*NETS.values(), lambda **how: ElmanRNN(3, 4, **how)])
+@every_module
 def test_the_plain_form_needs_no_kernel_and_no_private_name(make, monkeypatch):
     from rnn_torch.fused import host, internals
 
@@ -182,8 +209,7 @@ def test_the_plain_form_needs_no_kernel_and_no_private_name(make, monkeypatch):
         for name, _ in inspect.getmembers(module, inspect.isfunction):
             monkeypatch.delattr(module, name)
     net = make(impl="autograd")
-    y = net(torch.randn(5, 2, 3))[0] if isinstance(net, ElmanRNN) else net(TOKENS, [3, 1])
-    y.sum().backward()
+    called(net).sum().backward()
     assert all(parameter.grad is not None for parameter in net.parameters())
 
 
@@ -191,6 +217,8 @@ def test_printing_shows_the_sizes():
     assert [repr(make()) for make in NETS.values()] == [
         "ElmanClassifier(vocab_size=10, hidden_size=4, num_classes=2)",
         "ElmanClassifier(vocab_size=10, hidden_size=4, num_classes=3, embedding_dim=5)",
+        "GRUClassifier(vocab_size=10, hidden_size=4, num_classes=2)",
+        "LSTMClassifier(vocab_size=10, hidden_size=4, num_classes=3, embedding_dim=5)",
         "SoftmaxClassifier(num_features=10, num_classes=3)",
         "WindowTagger(vocab_size=10, embedding_dim=5, hidden_size=4, num_tags=3, radius=2, "
         "activation='tanh')",
