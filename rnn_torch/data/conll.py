@@ -1,13 +1,18 @@
 """CoNLL columns: a word a line, and a blank line after each sentence."""
 
 import re
+from collections import Counter
 
-from rnn_torch.data.examples import Examples, shown
-from rnn_torch.data.tags import TAG, as_bio, types_of
+from rnn_torch.data import tags
+from rnn_torch.data.examples import Examples
+from rnn_torch.data.tags import TAG, Word
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
-SAMPLE = 2000
+SAMPLE, SAMPLE_CHARACTERS, MAX_COLUMNS = 2000, 1000, 20  # that the evidence is taken from
+REGULAR = 0.9  # the share of the lines that must have one width, where the tags say little
+CONLLU_COLUMNS = 10
+Rows = list[list[str]]
 
 
 def _cells(line: str) -> list[str]:
@@ -16,28 +21,42 @@ def _cells(line: str) -> list[str]:
     return re.split(r" *\t[ \t]*" if "\t" in line else " +", line) if line else []
 
 
-def _words(rows: list[list[str]]) -> list[list[str]]:
+def _words(rows: Rows) -> Rows:
     """The first lines that are surely words."""
-    return [c for c in rows[:SAMPLE] if c and not c[0].startswith(("#", "-DOCSTART-"))]
+    return [
+        cells for cells in rows[:SAMPLE] if cells and not cells[0].startswith(("#", "-DOCSTART-"))
+    ]
 
 
-def _tag_columns(rows: list[list[str]]) -> dict[int, set[str]]:
-    """The columns that mostly hold tags, with their types."""
-    words, found = _words(rows), {}
-    for column in range(1, min(max(map(len, words), default=0), 20)):
-        tags = [cells[column] for cells in words if cells[column:] and TAG.fullmatch(cells[column])]
-        if 2 * len(tags) > len(words):
-            found[column] = set(types_of(tags))
-    return found
+def _columns(words: Rows) -> list[list[str]]:
+    count = min(max(map(len, words), default=0), MAX_COLUMNS)
+    return [[cells[i] if i < len(cells) else "" for cells in words] for i in range(count)]
 
 
-def _tag_column(rows: list[list[str]], source: str) -> int:
+def _is_regular(words: Rows) -> bool:
+    width, count = Counter(map(len, words)).most_common(1)[0] if words else (0, 0)
+    return width > 1 and count > REGULAR * len(words)
+
+
+def _tag_columns(words: Rows) -> dict[int, set[str]]:
+    """The columns that hold tags, with their types. The first counts only if no other does."""
+    found = {}
+    for i, column in enumerate(_columns(words)):
+        prefixed = list(filter(TAG.fullmatch, column))
+        is_firm = i > 0 and 2 * len(prefixed) > len(column)
+        if is_firm or (_is_regular(words) and tags.holds_tags(column)):
+            found[i] = set(tags.types_of(prefixed))
+    return {i: types for i, types in found.items() if i > 0} or found
+
+
+def _tag_column(words: Rows, source: str) -> int:
     """The last of them: in CoNLL-2003, chunk tags come first. Nested entities are ambiguous."""
-    columns = _tag_columns(rows)
+    columns = _tag_columns(words)
     if not columns:
+        _refuse_other_annotations(words, source)
         raise InputError(
-            f"{source}, line 1: found no column of tags such as O, B-LOC and I-LOC, which the "
-            "window model needs"
+            f"{source}, line 1: found no column of tags such as O, B-LOC and I-LOC, which a "
+            "tagger needs"
         )
     *earlier, last = columns
     if any(columns[last] <= columns[i] or columns[last] & columns[i] for i in earlier):
@@ -46,59 +65,68 @@ def _tag_column(rows: list[list[str]], source: str) -> int:
     return last
 
 
-def is_conll(lines: list[str]) -> bool:
+def _refuse_other_annotations(words: Rows, source: str) -> None:
+    numbered = [cells for cells in words if cells[0][0].isdecimal() and "_" in cells]
+    if 2 * sum(len(cells) == CONLLU_COLUMNS for cells in numbered) > len(words):
+        raise InputError(
+            f"{source} is a CoNLL-U treebank, with parts of speech and dependencies. The tagger "
+            "finds entities, and needs a column of tags such as O, B-LOC and I-LOC."
+        )
+    for column in _columns(words):
+        tags.refuse_parts_of_speech(column, source)
+
+
+def is_conll(lines: list[str], source: str) -> bool:
     """Whether most lines are a single word with a tag, and some of those tags are O."""
-    rows = [_cells(line[:1000]) for line in lines[:SAMPLE]]
-    column = max(_tag_columns(rows), default=None)
-    words = [cells for cells in rows if column and cells[column:]]
-    single = sum(" " not in "".join(cells[:column]) for cells in words)
-    return 2 * single > len(words) and any(cells[column or 0] == "O" for cells in words)
+    rows = [_cells(line[:SAMPLE_CHARACTERS]) for line in lines[:SAMPLE]]
+    words = _words(rows)
+    column = max(_tag_columns(words), default=None)
+    if column is None:
+        has_sentences = [] in rows or (rows and rows[0][0].startswith("#"))
+        if has_sentences and _is_regular(words):
+            _refuse_other_annotations(words, source)
+        return False
+    single = sum(" " not in "".join(cells[: column or 2]) for cells in words)
+    return 2 * single > len(words) and "O" in _columns(words)[column]
 
 
-def _column(asked: str, flag: str) -> int:
-    if not (asked.isdecimal() and int(asked) > 0):
+def _asked(column: str, flag: str) -> int:
+    if not (column.isdecimal() and int(column) > 0):
         raise InputError(f"CoNLL columns have no names; give {flag} as a number from 1")
-    return int(asked) - 1
+    return int(column) - 1
 
 
 def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
     rows = [_cells(line) for line in lines]
-    asked_tag, asked_word = how.label_column, how.text_column
-    tag_at = _column(asked_tag, "--label-column") if asked_tag else _tag_column(rows, source)
-    numbered = tag_at > 1 and all(cells[0].isdecimal() for cells in _words(rows))
-    word_at = _column(asked_word, "--text-column") if asked_word else int(numbered)
+    words = _words(rows)
+    if how.label_column:
+        tag_at = _asked(how.label_column, "--label-column")
+    else:
+        tag_at = _tag_column(words, source)
+    if how.text_column:
+        word_at = _asked(how.text_column, "--text-column")
+    else:
+        is_numbered = tag_at > 1 and all(cells[0].isdecimal() for cells in words)
+        word_at = 1 if is_numbered or tag_at == 0 else 0
+    widths = [len(cells) for cells in words if cells[tag_at : tag_at + 1] == ["O"]]
+    width = min(widths, default=tag_at + 1)
+    for column in _columns(words)[tag_at : tag_at + 1]:
+        tags.refuse_parts_of_speech(column, source)
 
-    sentences: list[list[str]] = []
-    tags: list[list[str]] = []
-    starts, inside, width = (
-        [],
-        False,
-        len(next((c for c in rows if c[tag_at:] and c[0][0] != "#"), [])),
-    )
+    sentences: list[list[Word]] = [[]]
     for line, cells in enumerate(rows, 1):
         if not cells or cells[0] == "-DOCSTART-":
-            inside = False
+            sentences.append([])
             continue
         if re.fullmatch(rf"[^\S\t]\t({TAG.pattern})\s*", lines[line - 1]):
             continue  # a space, in a file with one character a line
-        tag = cells[tag_at] if len(cells) > max(tag_at, word_at) else None
+        word, tag = ("".join(cells[i : i + 1]) for i in (word_at, tag_at))
         # "# id = 7" is a comment; "#tbt O" is a word, and so is "#tbt X" amid a sentence.
-        tagged = tag is not None and TAG.fullmatch(tag)
-        if cells[0].startswith("#") and not (len(cells) == width and (tagged or inside)):
+        could_be_a_word = TAG.fullmatch(tag) or sentences[-1] or cells[0] != "#"
+        if cells[0].startswith("#") and not (len(cells) == width and could_be_a_word):
             continue
-        if tag is None or not tagged:
-            raise InputError(
-                f"{source}, line {line}: expected a tag in column {tag_at + 1}, but found "
-                f"{shown([tag or ''])}. A tag is O, or B-, I-, E- or S- and a type."
-            )
-        if not inside:
-            sentences.append([])
-            tags.append([])
-            starts.append(line)
-        inside = True
-        sentences[-1].append(cells[word_at])
-        tags[-1].append(tag)
-    if not sentences:
-        raise InputError(f"{source} has no tagged words")
-    note = f"{source}: CoNLL, words in column {word_at + 1}, tags in column {tag_at + 1}."
-    return Examples(source, sentences, [as_bio(t) for t in tags], starts, [note], tagged=True)
+        if tag_at == width - 1 and tag != "O" and "\t" not in lines[line - 1]:
+            tag = " ".join(cells[tag_at:])  # a type with a space in it
+        sentences[-1].append(Word(word, tag if word else "", line))
+    note = f"CoNLL, words in column {word_at + 1}, tags in column {tag_at + 1}"
+    return tags.tagged(sentences, source, note)

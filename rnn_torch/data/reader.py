@@ -1,17 +1,18 @@
 """The one reader behind train, eval and predict. It tells the format from the content."""
 
+import contextlib
 import io
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rnn_torch import files
-from rnn_torch.data import conll, tables
+from rnn_torch.data import annotations, conll, tables
 from rnn_torch.data.examples import Examples, Request, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import TAG, as_bio
@@ -19,7 +20,11 @@ from rnn_torch.errors import InputError
 
 _NESTED, _ABSENT = "\0nested", "\0absent"  # stand for a list and a missing field in a column
 _FASTTEXT = re.compile(r"(?<![,;|\"])__label__((?:(?!__label__)\S)+)")
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*"')
+# An array of records, or spaCy's examples as annotation tools wrap them. Else a record a line.
+_ONE_JSON_VALUE = re.compile(
+    r'\s*(\[(?!\s*")|\{\s*"classes"\s*:\s*\[[^]]*\]\s*,\s*"annotations"\s*:\s*\[)'
+)
 _PARQUET, _ARCHIVES = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how such files begin
 HEAD = 1000  # bytes that tell a file's kind
 MAX_FIELDS = 1000
@@ -59,7 +64,7 @@ def _read(data: Any, request: Request) -> Examples:
     with files.opened(source) as file:
         head = file.peek(HEAD)[:HEAD]
         if head.startswith(_PARQUET) and b"\0" in head:
-            return _frame(_parquet(file.read(), source), source, request)
+            return _parquet(file.read(), source, request)
         if head.startswith(_ARCHIVES):
             raise InputError(
                 f"{source} is a workbook or a zip archive; save it as CSV, or unpack it"
@@ -79,10 +84,12 @@ def _text_file(lines: list[str], source: str, request: Request) -> Examples:
     if not first and request.labelled:
         raise InputError(f"{source} is empty")
     if first and how.delimiter is None:
-        if request.tagged or conll.is_conll(lines):
-            return conll.read_conll(lines, source, how)
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(lines[:20])):
             return _records(*_json(lines, source, request.labelled), source, request)
+        if not (how.header or tables.names_words(first)) and conll.is_conll(lines, source):
+            return conll.read_conll(lines, source, how)
+        if request.tagged and suffix != ".csv" and not tables.names_words(first):
+            return conll.read_conll(lines, source, how)  # which says what is missing
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
             return _fasttext(lines, source, request.labelled)
     asked = how.delimiter or how.text_column or how.header or suffix in (".csv", ".tsv")
@@ -99,7 +106,7 @@ def _cell(value: Any) -> str:
         return value
     if isinstance(value, dict):
         return _NESTED
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
+    if annotations.is_list(value):
         if len(value) == 1 and np.isscalar(value[0]):  # labelling tools list even a single label
             return _cell(value[0])
         return _NESTED if len(value) else ""
@@ -112,29 +119,54 @@ def _cell(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _parquet(content: bytes, source: str) -> Any:
+def _parquet(content: bytes, source: str, request: Request) -> Examples:
     import polars
 
     try:
-        return polars.read_parquet(io.BytesIO(content))
+        frame = polars.read_parquet(io.BytesIO(content))
+        metadata = polars.read_parquet_metadata(io.BytesIO(content))
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
         raise InputError(f"{source} is not a whole Parquet file: {error}") from None
+    return _frame(frame, source, request, _tag_names(metadata.get("huggingface", "{}")))
 
 
-def _frame(frame: Any, source: str, request: Request) -> Examples:
+def _tag_names(description: str) -> dict[str, list[str]]:
+    """What the numbers in each list column stand for, as Hugging Face's datasets write it down."""
+    names = {}
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, IndexError):
+        for column, feature in json.loads(description)["info"]["features"].items():
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
+            names[column] = list(map(str, item["names"])) if "names" in item else []
+    return names
+
+
+def _frame(
+    frame: Any, source: str, request: Request, tag_names: Mapping[str, Sequence[str]] = {}
+) -> Examples:
     names = list(frame.columns)
-    if len(set(names)) < len(names):
+    if len(set(map(str, names))) < len(names):
         raise InputError(f"{source} has two columns of one name: {shown(names)}")
-    columns = [[_cell(value) for value in frame[name].to_list()] for name in names]
+    columns = {str(name): frame[name].to_list() for name in names}
     rows = range(1, len(frame) + 1)
-    examples = tables.from_columns(list(map(str, names)), columns, rows, source, request)
-    examples.unit = "row"
+    return _typed(annotations.Records(source, columns, rows, "row", tag_names), request)
+
+
+def _typed(records: annotations.Records, request: Request) -> Examples:
+    """From columns whose values may be lists and numbers too."""
+    examples = annotations.read(records, request)
+    if examples is None:
+        names, cells = (
+            list(records.columns),
+            [list(map(_cell, c)) for c in records.columns.values()],
+        )
+        examples = tables.from_columns(names, cells, records.lines, records.source, request)
+    examples.unit = records.unit
     return _flat(examples)
 
 
 def _flat(examples: Examples) -> Examples:
     for column, problem in (
-        (examples.labels, "several labels, or tagged spans"),
+        (examples.labels, "several labels"),
         (examples.texts, "a list of words for a text"),
     ):
         if _NESTED in column:
@@ -155,8 +187,12 @@ def _json(lines: list[str], source: str, labelled: bool) -> tuple[list[Any], lis
             raise InputError(f"{source}, line {line}: not valid JSON Lines ({reason})") from None
 
     filled = [n for n, line in enumerate(lines, 1) if line.strip()]
-    if lines[filled[0] - 1].lstrip().startswith("["):
-        records = parsed("".join(lines), 1)
+    whole = "".join(lines)
+    if _ONE_JSON_VALUE.match(whole):
+        records = parsed(whole, 1)
+        records = (
+            list(filter(None, records["annotations"])) if isinstance(records, dict) else records
+        )
         return records, list(range(1, len(records) + 1))
     by_line = {n: parsed(lines[n - 1], n) for n in filled}
     if labelled:
@@ -172,7 +208,14 @@ class _BlankLine(dict[str, str]):
         return ""
 
 
+def _is_spacys(record: Any) -> bool:
+    """(text, {"entities": […]})"""
+    is_pair = isinstance(record, list | tuple) and len(record) == 2
+    return is_pair and isinstance(record[1], Mapping) and "entities" in record[1]
+
+
 def _records(records: list[Any], lines: list[int], source: str, request: Request) -> Examples:
+    records = [{"text": each[0], **each[1]} if _is_spacys(each) else each for each in records]
     for line, record in zip(lines, records, strict=True):
         if not isinstance(record, Mapping):
             raise InputError(f"{source}, line {line}: expected an object with a text and a label")
@@ -181,13 +224,13 @@ def _records(records: list[Any], lines: list[int], source: str, request: Request
         raise InputError(
             f"{source} has {len(names):,} different fields; the limit is {MAX_FIELDS:,}"
         )
-    columns = [[_cell(record.get(name, _ABSENT)) for record in records] for name in names]
-    examples = tables.from_columns(list(map(str, names)), columns, lines, source, request)
+    columns = {str(name): [record.get(name, _ABSENT) for record in records] for name in names}
+    examples = _typed(annotations.Records(source, columns, lines), request)
     if _ABSENT in examples.texts:
         where = examples.where(examples.texts.index(_ABSENT))
         raise InputError(f"{where}: this object lacks the text field that the others have")
     examples.labels = ["" if label == _ABSENT else label for label in examples.labels]
-    return _flat(examples)
+    return examples
 
 
 def _fasttext(lines: list[str], source: str, labelled: bool) -> Examples:
@@ -239,7 +282,7 @@ def _pairs(data: Any, request: Request) -> Examples:
     if not items:
         raise InputError("the data is empty")
     numbers = list(range(1, len(items) + 1))
-    if isinstance(items[0], Mapping):
+    if isinstance(items[0], Mapping) or _is_spacys(items[0]):
         return _records(items, numbers, source, request)
     examples = Examples(source, [], [], numbers, unit="item")
     for i, item in enumerate(items):

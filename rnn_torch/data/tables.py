@@ -5,11 +5,13 @@ Each choice needs firm evidence. Where two readings are plausible, the error nam
 
 import contextlib
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from rnn_torch.data import tags
 from rnn_torch.data.examples import Columns, Examples, Request, counted, shown
 from rnn_torch.data.labels import MISSING, class_key, is_number
 from rnn_torch.errors import InputError
@@ -34,6 +36,8 @@ _USUAL_NAMES = {
         "topic tag rating score stars type y",
     ),
 }
+_WORD_COLUMNS = "word", "words", "token", "tokens", "form"
+_SENTENCE_COLUMN = re.compile(r"(sentence|sent|doc|document) ?(#|id|idx|no|num|number)?")
 _QUOTED_FIELD = re.compile(r'(^|[\t|;,] *)"(?:[^"]|"")*+"(?= *([\t|;,]|\r?$))', re.MULTILINE)
 _DATE_WORD = re.compile(
     r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
@@ -226,7 +230,9 @@ def is_table(lines: list[str], request: Request) -> bool:
         rows = _sample([line.strip(" \t") for line in lines[:SAMPLE]], separator)
         width, share = _usual_width(rows)
         if width > 1 and len(rows) > 1 and share > REGULAR:
-            headed = _named(rows[0].cells, "text", request, loosely=False)
+            headed = _named(rows[0].cells, "text", request, loosely=False) or _heads_words(
+                rows[0], rows[1:]
+            )
             if separator == "\t" or (headed and f"{separator} " not in lines[rows[0].line - 1]):
                 return True
     return False
@@ -279,6 +285,15 @@ def _heads_numbers(first: Row, rest: list[Row]) -> bool:
     return False
 
 
+def _heads_words(first: Row, rest: list[Row]) -> bool:
+    """Whether a name like "token" stands over a column of single words."""
+    named = [
+        _column(rest, i) for i, cell in enumerate(first.cells) if _plain(cell) in _WORD_COLUMNS
+    ]
+    single = any(2 * sum(" " in cell for cell in column) < len(column) for column in named)
+    return single and names_words("\t".join(first.cells))
+
+
 def _could_be_a_name(first: Row, rest: list[Row]) -> bool:
     """Whether the top of a single column is short, and much shorter than most texts below."""
     words = len(first.cells[0].split())
@@ -289,6 +304,8 @@ def _could_be_a_name(first: Row, rest: list[Row]) -> bool:
 def _header(rows: list[Row], source: str, request: Request) -> Row | None:
     if request.how.header is False:
         return None
+    if _heads_words(rows[0], rows[1:]):
+        return rows[0]
     if named := _named_header(rows, request):
         return named
     width = _usual_width(rows)[0]
@@ -364,16 +381,57 @@ def _pointed_at(role: str, names: Sequence[str], width: int, request: Request) -
     return _named(names, role, request)
 
 
-def _refuse_tagged_words(columns: Sequence[Sequence[str]], source: str) -> None:
-    samples = [column[:SAMPLE] for column in columns]
-    has_texts = any(
-        2 * sum(" " in cell.strip() for cell in set(sample)) > len(sample) for sample in samples
+def _tagged_words(
+    titles: Sequence[str],
+    columns: Sequence[Sequence[str]],
+    lines: Sequence[int],
+    source: str,
+    request: Request,
+) -> Examples | None:
+    """The sentences of a table that has a word a row, or None if it has texts."""
+    samples = [[cell.strip() for cell in column[:SAMPLE]] for column in columns]
+    if any(2 * sum(" " in cell for cell in set(sample)) > len(sample) for sample in samples):
+        return None
+    marks = [i for i, title in enumerate(titles) if _SENTENCE_COLUMN.fullmatch(_plain(title))]
+    words = [i for i, title in enumerate(titles) if _plain(title) in _WORD_COLUMNS]
+    tagging = [i for i, sample in enumerate(samples) if "O" in sample and tags.holds_tags(sample)]
+    if not tagging:
+        for sample in samples if marks and words else []:
+            tags.refuse_parts_of_speech(sample, source)
+        return None
+
+    marks = marks or [i for i, sample in enumerate(samples) if _numbers_sentences(sample)]
+    others = [i for i in range(len(columns)) if i not in marks + tagging]
+    found = {"text": words or others[:1], "label": tagging}
+    for role in found:
+        if getattr(request.how, f"{role}_column") is not None:
+            found[role] = _pointed_at(role, titles, len(columns), request)
+        elif len(found[role]) > 1:
+            found[role] = [i for i in _named(titles, role, request) if i in found[role]]
+        if len(found[role]) != 1:
+            raise InputError(
+                f"{source} has a word a row. Its columns are {shown(titles, SHOWN_COLUMNS)}; name "
+                f"the one of the {'words' if role == 'text' else 'tags'} with --{role}-column."
+            )
+    (word_at,), (tag_at,) = found.values()
+    rows = map(tags.Word, map(str.strip, columns[word_at]), map(str.strip, columns[tag_at]), lines)
+    sentence_marks = ["".join(columns[i][row] for i in marks) for row in range(len(lines))]
+    note = f"a word a row, words in column {titles[word_at]!r}, tags in column {titles[tag_at]!r}"
+    return tags.tagged(tags.from_rows(rows, sentence_marks), source, note)
+
+
+def _numbers_sentences(sample: Sequence[str]) -> bool:
+    """Whether it holds numbers, each for one run of rows."""
+    runs = [mark for mark, _ in itertools.groupby(filter(None, sample))]
+    return all(map(is_number, runs)) and 0 < len(runs) == len(set(runs)) <= len(sample) / 2
+
+
+def names_words(line: str) -> bool:
+    """Whether the line is the header of a table with a word a row."""
+    cells = [_plain(cell) for cell in re.split(f"[{SEPARATORS}]", line)]
+    return any(cell in _WORD_COLUMNS for cell in cells) and not any(
+        map(tags.TAG.fullmatch, line.split())
     )
-    if not has_texts and any(5 * sample.count("O") > len(sample) for sample in samples):
-        raise InputError(
-            f"{source} holds tagged words, a word a row, and not labelled texts. A tagger reads "
-            "them as CoNLL: the word first, a tag such as B-LOC last, and no header."
-        )
 
 
 def from_columns(
@@ -386,10 +444,10 @@ def from_columns(
     """Picks the text and label columns of any table, by name or else by what they hold."""
     if not lines:
         raise InputError(f"{source} has a header but no rows")
-    if request.labelled:
-        _refuse_tagged_words(columns, source)
     numbers = [str(i + 1) for i in range(len(columns))]
     titles = [name.strip() for name in names] if names else numbers
+    if examples := _tagged_words(titles, columns, lines, source, request):
+        return examples
     listed = shown(titles, SHOWN_COLUMNS)
     roles = list(_USUAL_NAMES) if request.labelled else ["text"]
     found = {role: _pointed_at(role, names or [], len(columns), request) for role in roles}

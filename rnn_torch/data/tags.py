@@ -1,9 +1,20 @@
-"""Entity tags: any of the usual schemes in, BIO and spans out."""
+"""Entity tags: any of the usual schemes in, and BIO sentences and spans out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-TAG = re.compile(r"O|[BIESLU]-\S+")
+from rnn_torch.data.examples import Examples, shown
+from rnn_torch.errors import InputError
+
+TAG = re.compile(r"O|[BIESLU]-\S(.*\S)?")
+LEAST_OUTSIDE = 0.2  # the share of O that marks a column of bare types, such as O, PER and LOC
+MAX_BARE_TYPES = 100
+_PARTS_OF_SPEECH = re.compile(  # the Universal and the Penn tags
+    r"ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PA?RT|PRON|PROPN|PUNCT|SYM|VERB"
+    r"|CC|CD|[WP]?DT|EX|IN|JJ[RS]?|MD|NNP?S?|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|WP|WRB"
+)
+_SENTENCE_ENDS = ".", "!", "?", "。"
 Span = tuple[int, int, str]  # first word, one past the last, type
 
 
@@ -30,3 +41,70 @@ def as_bio(tags: Sequence[str]) -> list[str]:
 
 def types_of(tags: Sequence[str]) -> list[str]:
     return sorted({tag[2:] for tag in tags if tag != "O"})
+
+
+def holds_tags(values: Sequence[str]) -> bool:
+    if 2 * sum(bool(TAG.fullmatch(value)) for value in values) > len(values):
+        return True
+    return values.count("O") > LEAST_OUTSIDE * len(values) and len(set(values)) <= MAX_BARE_TYPES
+
+
+def refuse_parts_of_speech(values: Sequence[str], source: str) -> None:
+    if 2 * sum(bool(_PARTS_OF_SPEECH.fullmatch(value)) for value in values) > len(values):
+        raise InputError(
+            f"{source} holds part-of-speech tags ({shown(dict.fromkeys(values), 4)}). The tagger "
+            "finds entities, and needs tags such as O, B-LOC and I-LOC."
+        )
+
+
+class Word(NamedTuple):
+    text: str
+    tag: str
+    line: int
+
+
+def tagged(sentences: list[list[Word]], source: str, note: str) -> Examples:
+    """The examples, in BIO. Where no tag has a prefix, a run of one type is one entity."""
+    sentences = [sentence for sentence in sentences if sentence]
+    if not sentences:
+        raise InputError(f"{source} has no tagged words")
+    notes = [f"{source}: {note}."]
+    if len(sentences) == 1 and len(cut := _at_full_stops(sentences[0])) > 1:
+        sentences = cut
+        notes.append("Nothing marks its sentences, so they end at . ! and ?")
+
+    distinct = {word.tag for sentence in sentences for word in sentence} - {"O"}
+    prefix = "" if any(map(TAG.fullmatch, distinct)) else "I-"
+    if malformed := {tag for tag in distinct if not TAG.fullmatch(prefix + tag)}:
+        word = next(word for sentence in sentences for word in sentence if word.tag in malformed)
+        raise InputError(
+            f"{source}, line {word.line}: expected a tag for {shown([word.text])}, but found "
+            f"{shown([word.tag])}. A tag is O, or B-, I-, E- or S- and a type."
+        )
+    full = {tag: prefix + tag for tag in distinct} | {"O": "O"}
+    texts = [[word.text for word in sentence] for sentence in sentences]
+    labels = [as_bio([full[word.tag] for word in sentence]) for sentence in sentences]
+    return Examples(source, texts, labels, [s[0].line for s in sentences], notes, tagged=True)
+
+
+def _at_full_stops(words: list[Word]) -> list[list[Word]]:
+    sentences: list[list[Word]] = [[]]
+    for word in words:
+        sentences[-1].append(word)
+        if word.text in _SENTENCE_ENDS and word.tag == "O":
+            sentences.append([])
+    return [sentence for sentence in sentences if sentence]
+
+
+def from_rows(words: Iterable[Word], marks: Iterable[str]) -> list[list[Word]]:
+    """A table's sentences. One starts after a blank line, and where a new mark stands."""
+    sentences: list[list[Word]] = []
+    current, next_line = "", -1
+    for word, mark in zip(words, marks, strict=True):
+        if word.line != next_line or mark not in ("", current):
+            sentences.append([])
+        if word.text or word.tag:
+            sentences[-1].append(word)
+            next_line = word.line + 1
+        current = mark or current
+    return sentences

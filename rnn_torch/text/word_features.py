@@ -105,14 +105,18 @@ class WordFeatures:
         return cls(vocabulary, scale, header["syllables"])
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
-        """Raw texts as words, each a stretch of its text, split as CoNLL files split them."""
-        apart = [_POSSESSIVE.sub(" ", text) for text in texts]
-        masked = [_INSIDE_A_WORD.sub("x", text) for text in apart]
-        sentences = tokenizer.as_tokens(tokenizer.split(masked, self.syllables))
-        for words, text, mask in zip(sentences, apart, masked, strict=True):
-            if text != mask:
-                words[:] = [text[start:end] for start, end in stretches(mask, words)]
-        return sentences
+        return split_words(texts, self.syllables)
+
+
+def split_words(texts: Sequence[str], syllables: bool) -> list[list[str]]:
+    """Raw texts as words, each a stretch of its text, split as CoNLL files split them."""
+    apart = [_POSSESSIVE.sub(" ", text) for text in texts]
+    masked = [_INSIDE_A_WORD.sub("x", text) for text in apart]
+    sentences = tokenizer.as_tokens(tokenizer.split(masked, syllables))
+    for words, text, mask in zip(sentences, apart, masked, strict=True):
+        if text != mask:
+            words[:] = [text[start:end] for start, end in stretches(mask, words)]
+    return sentences
 
 
 def stretches(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
