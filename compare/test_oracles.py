@@ -7,6 +7,7 @@ import torch.nn.functional as F
 
 from compare.cases import every_kind
 from manual import softmax
+from manual.differences import finite_differences
 from manual.sgd import sgd_step
 from rnn_torch import SoftmaxClassifier
 from rnn_torch.models.registry import ELMAN, GRU, LSTM
@@ -17,19 +18,12 @@ every_impl = pytest.mark.parametrize("impl", IMPLEMENTATIONS)
 
 
 @every_kind
-@every_impl
-def test_central_finite_differences(kind, impl):
-    case, step = random_case(seed=4, lengths=[5, 0, 2], hidden=3, **kind), 1e-6
-    expected = {}
-    for name, weight in case.weights.items():
-        slopes = expected[f"d{name}"] = np.zeros_like(weight)
-        for index in np.ndindex(weight.shape):
-            middle = weight[index]
-            for sign in (1, -1):
-                weight[index] = middle + sign * step
-                slopes[index] += sign * results(case, "manual")["loss"] / (2 * step)
-            weight[index] = middle
-    assert_close(results(case, impl), expected, 1e-7)  # a difference is only good to ε / step
+def test_central_finite_differences(kind):
+    case = random_case(seed=4, lengths=[5, 0, 2], hidden=3, **kind)
+    slopes = finite_differences(lambda _: results(case, "manual")["loss"], case.weights)
+    expected = {f"d{name}": slope for name, slope in slopes.items()}
+    for impl in IMPLEMENTATIONS:
+        assert_close(results(case, impl), expected, 1e-7)  # a difference is only good to ε / step
 
 
 @every_impl

@@ -22,8 +22,14 @@ LAYERS += [("lstm", options | {"proj_size": 7}) for options in OPTIONS[::3]]
 grid = pytest.mark.parametrize(
     ("cell", "options"), LAYERS, ids=["-".join(map(str, [c, *o.values()])) for c, o in LAYERS]
 )
-every_impl = pytest.mark.parametrize("impl", ["auto", "autograd"])
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections")
+
+
+@pytest.fixture(params=["auto", "autograd", "cudnn"])
+def impl(request):
+    if request.param == "cudnn":
+        request.getfixturevalue("by_cudnns_route")
+    return request.param.replace("cudnn", "auto")
 
 
 def inputs_for(rnn, batch, steps):
@@ -47,7 +53,6 @@ def assert_same(pair, calls, x, start):
 
 
 @grid
-@every_impl
 @pytest.mark.parametrize("form", ["batch", "no h_0", "unbatched", "packed", "packed sorted"])
 def test_same_outputs_and_gradients(cell, options, impl, form):
     pair = twins(cell, 5, 19, impl=impl, **options)
@@ -66,7 +71,6 @@ def test_same_outputs_and_gradients(cell, options, impl, form):
 
 
 @grid
-@every_impl
 def test_lengths_equal_each_row_on_its_own(cell, options, impl):
     pair, lengths = twins(cell, 5, 19, impl=impl, **options), [3, 0, 7, 1]
     x, start = inputs_for(pair[0], 4, 8)

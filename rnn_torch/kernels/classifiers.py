@@ -54,7 +54,7 @@ class Recurrent:
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        self.weights = "embedding", *layer_names(cell), "W_hy", "b_y"
+        self.weights = "embedding", *layer_shapes(cell, 1, 1), "W_hy", "b_y"
 
     def forward(
         self, weights: Weights, words: rows.Words, team: Team, learning: bool, pool: str = "last"
@@ -78,7 +78,7 @@ class Recurrent:
         places, terms, values, kept, read = saved
         table = "embedding" if "embedding" in weights else "W_xh"
         grads: Gradients = {"W_hy": dense.matmul(read.T, dy, team), "b_y": dy.sum(axis=0)}
-        for name in set(layer_names(self.cell)) - {table}:
+        for name in set(self.weights) - {table, "embedding", *grads}:
             grads[name] = np.empty_like(weights[name])
 
         dx = borrow(values.x.shape, dy.dtype) if table in learned else None
@@ -88,19 +88,21 @@ class Recurrent:
         else:
             dstates = pooling.backward(values.states, places, read, dread)
             dvalues = operands.Values(x=dx, states=dstates)
-        layer, dlayer = layer_of(weights), layer_of(grads)._replace(W_xh=grads.get("W_xh"))
+        layer, dlayer = layer_of(weights), layer_of(weights | grads)
         bptt.backward(self.cell, layer, places, values.x, kept, dvalues, dlayer, team)
         if dx is not None:
             grads[table] = rows.lookup_backward(dx, terms, team)
         return grads
 
 
-def layer_names(cell: Cell) -> tuple[str, ...]:
+def layer_shapes(cell: Cell, D: int, H: int) -> dict[str, tuple[int, ...]]:
     """A second bias matters only where a gate keeps its two inputs apart."""
-    return ("W_xh", "W_hh", "b_h", "b_hh") if cell.split else ("W_xh", "W_hh", "b_h")
+    Z = cell.gates * H
+    shapes = {"W_xh": (D, Z), "W_hh": (H, Z), "b_h": (Z,)}
+    return shapes | {"b_hh": (Z,)} if cell.split else shapes
 
 
-def layer_of(weights: Weights) -> operands.Weights:
-    W_xh = weights["W_xh"] if "embedding" in weights else None
-    b_hh = weights["b_hh"][None] if "b_hh" in weights else None
-    return operands.Weights(W_xh, weights["W_hh"], weights["b_h"][None], b_hh)
+def layer_of(weights: Weights, suffix: str = "") -> operands.Weights:
+    W_xh = weights["W_xh" + suffix] if "embedding" in weights else None
+    b_hh = weights["b_hh" + suffix][None] if "b_hh" in weights else None
+    return operands.Weights(W_xh, weights["W_hh" + suffix], weights["b_h" + suffix][None], b_hh)

@@ -1,0 +1,78 @@
+"""The recurrent tagger on the CPU kernels. Its two passes are like those in classifiers.py."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from manual.words import Gradients, Weights
+from rnn_torch.kernels import bptt, dense, layout, operands, recurrence, rows
+from rnn_torch.kernels.cells import Cell
+from rnn_torch.kernels.classifiers import layer_of, layer_shapes
+from rnn_torch.kernels.jit import Array, OptionalArray
+from rnn_torch.kernels.scratch import borrow
+from rnn_torch.kernels.threads import Team
+
+SUFFIXES = "", "_reverse"
+
+
+class Direction(NamedTuple):
+    places: layout.Layout
+    states: Array  # (N, H)
+    kept: OptionalArray
+
+
+class Saved(NamedTuple):
+    x: Array
+    terms: rows.Terms
+    directions: list[Direction]
+
+
+class TwoWay:
+    per_word = True
+
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+        self.weights = "embedding", *self.shapes(1, 1), "W_hy", "b_y"
+
+    def shapes(self, D: int, H: int) -> dict[str, tuple[int, ...]]:
+        """Of both directions' weights."""
+        own = layer_shapes(self.cell, D, H)
+        return {name + suffix: shape for suffix in SUFFIXES for name, shape in own.items()}
+
+    def forward(
+        self, weights: Weights, words: rows.Words, team: Team, learning: bool
+    ) -> tuple[Array, Saved]:
+        """The scores (N, tags) of the real words."""
+        forwards, H = layout.end_to_end(words.lengths), len(weights["W_hh"])
+        x, terms = rows.lookup(weights["embedding"], words, forwards, team)
+        scores, directions = weights["b_y"], []
+        for i, places in enumerate([forwards, forwards.reversed()]):
+            states = borrow((places.rows, H), x.dtype)
+            kept = operands.room_to_keep(self.cell, H, x.dtype, places) if learning else None
+            layer, values = layer_of(weights, SUFFIXES[i]), operands.Values(x=x, states=states)
+            recurrence.forward(self.cell, layer, places, values, team, kept)
+            scores = scores + dense.matmul(states, np.split(weights["W_hy"], 2)[i], team)
+            directions.append(Direction(places, states, kept))
+        return scores, Saved(x, terms, directions)
+
+    def backward(
+        self, weights: Weights, saved: Saved, ds: Array, learned: Collection[str], team: Team
+    ) -> Gradients:
+        x, terms, directions = saved
+        grads: Gradients = {name: np.empty_like(weights[name]) for name in self.weights[1:]}
+        grads["b_y"], H = ds.sum(axis=0), len(weights["W_hh"])
+        dx = borrow((2, *x.shape), x.dtype) if "embedding" in learned else [None, None]
+        for i, (places, states, kept) in enumerate(directions):
+            half = slice(i * H, (i + 1) * H)
+            grads["W_hy"][half] = dense.matmul(states.T, ds, team)
+            dvalues = operands.Values(
+                x=dx[i], states=dense.matmul(ds, weights["W_hy"][half].T, team)
+            )
+            layer = layer_of(weights, SUFFIXES[i])
+            dlayer = layer_of(weights | grads, SUFFIXES[i])
+            bptt.backward(self.cell, layer, places, x, kept, dvalues, dlayer, team)
+        if dx[0] is not None:
+            dx[0] += dx[1]
+            grads["embedding"] = rows.lookup_backward(dx[0], terms, team)
+        return grads
