@@ -99,7 +99,13 @@ def write_pretrained(folder):
     return folder
 
 
-DATA = {"elman": reviews, "softmax": reviews, "window": sentences}
+DATA = {
+    "elman": reviews,
+    "softmax": reviews,
+    "lstm": reviews,
+    "window": sentences,
+    "gru": sentences,
+}
 
 
 def request(labelled=True, trained_on=None, **how):

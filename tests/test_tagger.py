@@ -111,7 +111,10 @@ def test_entities_of_raw_text(saved, form):
         "",
     ]
     english, korean, empty = model.predict(texts)
-    assert english == [("Bo Lind", "PER", 4, 11), ("New York", "LOC", 21, 29)] and empty == []
+    assert [e[:4] for e in english] == [
+        ("Bo Lind", "PER", 4, 11),
+        ("New York", "LOC", 21, 29),
+    ] and empty == []
     assert [(unicodedata.normalize("NFC", texts[1][e.start : e.end]), e.type) for e in korean] == [
         ("지민", "PER"),
         ("서울", "LOC"),
@@ -124,7 +127,7 @@ def test_raw_text_is_split_as_the_training_data_was():
         for place in ("서울", "부산")
         for rest in ("에서", "까지")
     ]
-    assert rnn_torch.train(pairs, epochs=60).predict("부산에서") == [("부산", "LOC", 0, 2)]
+    assert rnn_torch.train(pairs, epochs=60).predict("부산에서")[0][:4] == ("부산", "LOC", 0, 2)
 
 
 def test_one_type_is_read_off_the_tagger_of_all_types(tmp_path):
@@ -145,7 +148,7 @@ def test_one_type_is_read_off_the_tagger_of_all_types(tmp_path):
 
 def test_the_wrong_kind_of_data_or_an_unknown_type(saved):
     with pytest.raises(InputError, match="holds tagged words"):
-        rnn_torch.train(samples.sentences(), model="elman")
+        rnn_torch.train(samples.sentences(), model="softmax")
     with pytest.raises(InputError, match="holds labelled texts"):
         rnn_torch.load(saved["window"]).evaluate(samples.reviews())
     with pytest.raises(InputError, match=r"item 1.*'ORG'"):
@@ -172,7 +175,7 @@ def test_raw_text_is_split_like_conll_files(saved):
 
 def test_a_stored_tagger_with_one_yes_no_score():
     """Format 1 has these, though training no longer makes them."""
-    trained = rnn_torch.train(samples.sentences(), epochs=4)
+    trained = rnn_torch.train(samples.sentences(), model="window", epochs=4)
     U = trained.weights["U"]
     trained.weights["U"] = U[:, 1:3].mean(axis=1, keepdims=True) - U[:, [0, 3, 4]].mean(
         axis=1, keepdims=True
@@ -180,3 +183,43 @@ def test_a_stored_tagger_with_one_yes_no_score():
     trained.task.labels[:] = "O", "I-LOC"
     assert trained.tag([["lives", "in", "New", "York"]]) == [["O", "O", "I-LOC", "I-LOC"]]
     assert trained.evaluate(samples.sentences(seed=1))["recall"] > 0.9
+
+
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+def test_the_recurrent_tagger_reads_past_the_window_on_both_sides(cell):
+    def rows(seed):
+        rng, found = np.random.default_rng(seed), []
+        for i in range(600):
+            kind, filler = ["PER", "LOC"][i % 2], rng.choice(samples.FILLER, 4).tolist()
+            words, tags = ["Jordan", *filler, ["said", "lies"][i % 2]], [f"B-{kind}", *"OOOOO"]
+            found.append((tags, words) if i % 4 < 2 else (tags[::-1], words[::-1]))
+        return found
+
+    assert rnn_torch.train(rows(0), rows(1), model=cell, epochs=6).summary["valid"]["f1"] > 0.98
+    assert rnn_torch.train(rows(0), rows(1), model="window", epochs=6).summary["valid"]["f1"] < 0.7
+
+
+@pytest.mark.parametrize("model", ["window", "gru"])
+def test_words_that_training_never_saw_get_vectors_from_their_pieces(model, tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for word in [*samples.GOOD, *samples.BAD] * 40:
+        before = rng.choice(samples.FILLER, 3).tolist()
+        rows.append((["O"] * 3 + ["B-UP" if word in samples.GOOD else "B-DOWN"], [*before, word]))
+    vectors = samples.write_pretrained(tmp_path)
+    rnn_torch.train(rows, model=model, vectors=vectors, epochs=8, out=tmp_path / "m")
+    tagger = rnn_torch.load(tmp_path / "m")
+    found = tagger.predict(["so the film stellar", "so the film ghastly", ""])
+    assert [[entity.type for entity in some] for some in found] == [["UP"], ["DOWN"], []]
+    names, (tokens, _, _) = tagger.vocabulary, tagger.encode([["films", "Film"]])
+    assert [[names[i] for i in word[-4:]] for word in tokens[0]] == [
+        ["piece:film", "piece:film", "piece:##s", "piece:##s"],
+        ["piece:[UNK]"] * 4,  # this tokeniser is cased
+    ]
+
+
+def test_an_entitys_probability_is_its_least_sure_words(saved):
+    model, text = rnn_torch.load(saved["gru"]), "Bo Lind lives in Oslo"
+    (p,), (name, place) = model.predict_proba(text), model.predict(text)
+    assert [name.probability, place.probability] == pytest.approx(
+        [p[:2].max(axis=1).min(), p[4].max()]
+    )

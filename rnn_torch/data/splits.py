@@ -9,6 +9,7 @@ from rnn_torch.kernels.jit import Array
 # A part that is held out must have this many rows, to know an accuracy to about 3 points, and this
 # many a class. If that is more than this share of the data, cross-validation is used instead.
 HELD_OUT_ROWS, HELD_OUT_PER_CLASS, MAX_HELD_OUT_SHARE = 1000, 50, 0.05
+HELD_OUT_SENTENCES = 400  # for a tagger; each has a few entities
 MIN_HELD_OUT_SHARE = 0.02
 MAX_ANSWERS = 1 << 27  # rows times classes, whose logits cross-validation keeps
 # More folds train on more of the rows each. They are as many as this much work allows.
@@ -22,6 +23,7 @@ class Split(NamedTuple):
 
     kind: str  # "cross-validation", "held out", "given" or, with no parts, "training data"
     parts: list[Array]
+    refit: bool = False  # the model that is kept is a further one, trained on all the rows
 
 
 def deal(groups: Array, classes: Array | None, count: int) -> list[Array]:
@@ -63,16 +65,20 @@ def split(groups: Array, classes: Array | None, work: float, once: bool = False)
     rows, firsts = len(groups), np.unique(groups)
     groups_by_class = np.array([len(firsts)]) if classes is None else np.bincount(classes[firsts])
     if groups_by_class.max() < 2:  # nothing that is held out could have been learned
-        return Split("training data", [])
+        return Split("training data", [], refit=True)
 
     enough = max(HELD_OUT_ROWS, HELD_OUT_PER_CLASS * len(groups_by_class)) / rows
+    if classes is None:
+        enough = HELD_OUT_SENTENCES / rows
     if enough <= MAX_HELD_OUT_SHARE or rows * len(groups_by_class) > MAX_ANSWERS:
         share = min(max(enough, MIN_HELD_OUT_SHARE), MAX_HELD_OUT_SHARE)
         return Split("held out", [hold_out(groups, classes, share)])
     if once:
-        return Split("held out", [hold_out(groups, classes, 1 / MAX_FOLDS)])
+        return Split(
+            "held out", [hold_out(groups, classes, 1 / MAX_FOLDS)], refit=rows < HELD_OUT_ROWS
+        )
     folds = min(max(int(FOLD_WORK / work), MIN_FOLDS), MAX_FOLDS, len(firsts))
-    return Split("cross-validation", deal(groups, classes, folds))
+    return Split("cross-validation", deal(groups, classes, folds), refit=True)
 
 
 def independent_share(groups: Array) -> float:

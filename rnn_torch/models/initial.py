@@ -1,7 +1,6 @@
 """Each recipe's first weights, and how fast each of them learns. docs/recipe.md says why."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,6 @@ class Start(NamedTuple):
     weights: Weights
     rates: dict[str, Array | float]  # under SGD; a weight with no rate, or 0, is frozen
     adaptive_rates: dict[str, float]  # under Adagrad and Adam, which ignore a gradient's size
-    decays: Mapping[str, float] = {}  # a weight shrinks at each step by this times the rate
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> Array:
@@ -50,7 +48,7 @@ def _orthogonal(rng: np.random.Generator, rows: int, columns: int) -> Array:
     return matrix / np.linalg.norm(matrix, axis=0) if matrix.size else matrix
 
 
-# The textbook's start, which suits any model.
+# A start that suits any model.
 
 SMALL = 0.1  # the deviation of a small weight
 
@@ -64,9 +62,23 @@ def small(facts: Facts) -> Start:
     return Start(weights, dict.fromkeys(weights, 1.0), dict.fromkeys(weights, 1.0))
 
 
-# `order`: a free recurrence.
+# `textbook`
 
 WORD_DEVIATION = 0.5  # a word must move the state enough to be told from the others
+
+
+def textbook(facts: Facts) -> Start:
+    """With smaller weights tanh acts as a straight line, and then "not" can reverse nothing."""
+    start = small(facts)
+    for name, shape in facts.shapes.items():
+        if len(shape) > 1:
+            deviation = WORD_DEVIATION if name == "W_xh" else shape[0] ** -0.5
+            start.weights[name] = _noise(facts.rng, shape, deviation)
+    return start
+
+
+# `order`: a free recurrence.
+
 WORD_RATE = 8.0  # a word is in few of a batch's texts, so its gradient is small
 GENTLE = 0.3  # of Adam's or Adagrad's rate, for a matrix that every word goes through
 
@@ -74,7 +86,7 @@ GENTLE = 0.3  # of Adam's or Adagrad's rate, for a matrix that every word goes t
 def orthogonal(facts: Facts) -> Start:
     """An orthogonal W_hh neither shrinks nor grows the gradient, and every weight is free."""
     H = facts.shapes["b_h"][0]
-    weights, rates, adaptive_rates, _ = small(facts._replace(shapes=_one_hot_shapes(facts)))
+    weights, rates, adaptive_rates = small(facts._replace(shapes=_one_hot_shapes(facts)))
     weights["W_xh"] *= WORD_DEVIATION / SMALL
     weights["W_hh"] = _orthogonal(facts.rng, H, H)
     start = Start(weights, rates | {"W_xh": WORD_RATE}, adaptive_rates | {"W_hh": GENTLE})
@@ -94,7 +106,7 @@ def _with_embedding(start: Start, facts: Facts) -> Start:
     """Makes the table an embedding that W_xh passes on unchanged, after any pretrained columns."""
     if "embedding" not in facts.shapes:
         return start
-    weights, rates, adaptive_rates, _ = start
+    weights, rates, adaptive_rates = start
     own, D, H = weights["W_xh"], facts.pretrained_width, len(weights["W_hh"])
     weights["embedding"] = own if facts.pretrained is None else np.hstack([facts.pretrained, own])
     weights["W_xh"] = np.vstack([np.zeros((D, H)), np.eye(own.shape[1], H)])
@@ -200,7 +212,6 @@ INPUT_GAIN = 0.4  # the deviation of a unit's input
 RESTING = -1.0  # b_h: a unit is off until something that it knows turns up, which a maximum shows
 OUTPUT_GAIN = 0.5
 OUTPUT_RATE, RECURRENT_RATE = 3.0, 2.0
-INPUT_DECAY = 3.0  # W_xh has by far the most weights, and would learn the rows by heart
 
 
 def pooled(facts: Facts) -> Start:
@@ -213,24 +224,66 @@ def pooled(facts: Facts) -> Start:
     multiples = dict.fromkeys(weights, 1.0)
     multiples |= {"W_hh": RECURRENT_RATE, "W_hy": OUTPUT_RATE, "b_y": OUTPUT_RATE}
     weights["embedding"] = facts.pretrained
-    return Start(weights, dict.fromkeys(multiples, 1.0), multiples, {"W_xh": INPUT_DECAY})
+    return Start(weights, dict.fromkeys(multiples, 1.0), multiples)
+
+
+# `gated`, and `pooled` for a GRU or an LSTM.
+
+KEEPING = 1.0  # the bias of the second gate, which in both cells keeps the old state
+EMBEDDING_DEVIATION, EMBEDDING_RATE = 0.3, 5.0
+GATED_GAIN = 0.5  # the deviation of a gate's input
+
+
+def gated(facts: Facts) -> Start:
+    rng, shapes, H = facts.rng, facts.shapes, facts.shapes["W_hh"][0]
+    weights: Weights = {
+        name: np.zeros(shape) for name, shape in shapes.items() if name != "embedding"
+    }
+    weights["W_xh"] = _noise(rng, shapes["W_xh"], GATED_GAIN * shapes["W_xh"][0] ** -0.5)
+    weights["W_hy"] = _noise(rng, shapes["W_hy"], OUTPUT_GAIN * H**-0.5)
+    weights["b_h"][H : 2 * H] = KEEPING
+    multiples = dict.fromkeys(weights, 1.0)
+    multiples |= {"W_hh": RECURRENT_RATE, "W_hy": OUTPUT_RATE, "b_y": OUTPUT_RATE}
+
+    if facts.pretrained is not None and facts.pretrained_width == shapes["embedding"][1]:
+        weights["embedding"] = facts.pretrained
+        return Start(weights, dict.fromkeys(multiples, 1.0), multiples)
+    weights["embedding"] = _embedding(facts, EMBEDDING_DEVIATION)
+    return Start(weights, dict.fromkeys(weights, 1.0), multiples | {"embedding": EMBEDDING_RATE})
+
+
+def _embedding(facts: Facts, deviation: float) -> Array:
+    """Any pretrained columns, and then random ones."""
+    V, D = facts.shapes["embedding"]
+    own = _noise(facts.rng, (V, D - facts.pretrained_width), deviation)
+    return own if facts.pretrained is None else np.hstack([facts.pretrained, own])
 
 
 # The taggers.
 
 FEATURE_DEVIATION = 0.02  # a word adds up eleven features, most of which say nothing at first
 FEATURE_RATE = 5.0
+ADAPTIVE_FEATURE_RATE = 0.4  # with more, the training words are learned by heart
+
+
+def _tagger(facts: Facts) -> tuple[Weights, dict[str, Array | float]]:
+    """Matrices that keep their inputs' size, biases of 0, and the rates under SGD."""
+    weights = {"embedding": _embedding(facts, FEATURE_DEVIATION)}
+    for name, shape in facts.shapes.items():
+        if name not in weights:
+            is_bias = len(shape) == 1
+            weights[name] = (
+                np.zeros(shape) if is_bias else _noise(facts.rng, shape, shape[0] ** -0.5)
+            )
+    return weights, {name: FEATURE_RATE if name == "embedding" else 1.0 for name in weights}
 
 
 def window(facts: Facts) -> Start:
-    rng, (V, D) = facts.rng, facts.shapes["embedding"]
-    own = _noise(rng, (V, D - facts.pretrained_width), FEATURE_DEVIATION)
-    weights = {
-        "embedding": own if facts.pretrained is None else np.hstack([facts.pretrained, own]),
-        "W": _noise(rng, facts.shapes["W"], facts.shapes["W"][0] ** -0.5),
-        "b": np.zeros(facts.shapes["b"]),
-        "U": _noise(rng, facts.shapes["U"], facts.shapes["U"][0] ** -0.5),
-    }
-    rates: dict[str, Array | float] = dict.fromkeys(weights, 1.0)
-    adaptive_rates = dict.fromkeys(weights, GENTLE)
-    return Start(weights, rates | {"embedding": FEATURE_RATE}, adaptive_rates | {"embedding": 1.0})
+    weights, rates = _tagger(facts)
+    return Start(weights, rates, dict.fromkeys(weights, GENTLE) | {"embedding": 1.0})
+
+
+def two_way(facts: Facts) -> Start:
+    weights, rates = _tagger(facts)
+    weights["b_y"] = np.log(facts.shares)
+    return Start(weights, rates, dict.fromkeys(weights, 1.0) | {"embedding": ADAPTIVE_FEATURE_RATE})

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import rnn_torch
 from manual.words import Array, Weights
 from rnn_torch.models.network import Network
@@ -33,6 +35,15 @@ class Joined:
     def logits(self, texts: Sequence[Any], backend: str, chunk: int) -> Array:
         first, *others = (member.logits(texts, backend, chunk) for member in self.members)
         return sum(others, first)
+
+    def answers(self, texts: Sequence[Any], backend: str, chunk: int) -> tuple[Array, Array]:
+        each = [member.answers(texts, backend, chunk) for member in self.members]
+        logits, known = zip(*each, strict=True)
+        return sum(logits[1:], logits[0]), np.any(known, axis=0)
+
+    def shifted(self, offsets: Array) -> "Joined":
+        first, *others = self.members
+        return Joined([first.shifted(offsets), *others])
 
     def inputs(self, texts: Sequence[Any]) -> tuple[Array, ...]:
         return tuple(array for member in self.members for array in member.inputs(texts))

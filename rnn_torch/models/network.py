@@ -8,9 +8,9 @@ import numpy as np
 
 from manual.words import Array, Weights
 from rnn_torch.kernels import rows
-from rnn_torch.kernels.threads import ALONE
+from rnn_torch.kernels.threads import ALONE, Team
 from rnn_torch.models.registry import Architecture
-from rnn_torch.text.chunks import over_chunks
+from rnn_torch.text.chunks import cores, over_chunks
 from rnn_torch.text.encoded import Encoded, in_batches
 
 WORDS_AT_ONCE = 1 << 14  # so that their states stay in the cache
@@ -45,9 +45,22 @@ class Network:
         weights = self.checked_weights()
 
         def of_some(some: Sequence[Any]) -> Array:
-            return self._logits(weights, self.features.encode(some), backend)
+            return self._logits(weights, self.features.encode(some), backend, _team(some, texts))
 
         return np.concatenate(list(over_chunks(of_some, texts, chunk)) or [of_some([])])
+
+    def answers(self, texts: Sequence[Any], backend: str, chunk: int) -> tuple[Array, Array]:
+        """A classifier's logits, and whether each text has a word that it knows."""
+        weights = self.checked_weights()
+
+        def of_some(some: Sequence[Any]) -> tuple[Array, Array]:
+            encoded = self.features.encode(some)
+            return self._logits(weights, encoded, backend, _team(some, texts)), self.features.knows(
+                encoded
+            )
+
+        logits, known = zip(*list(over_chunks(of_some, texts, chunk)) or [of_some([])], strict=True)
+        return np.concatenate(logits), np.concatenate(known)
 
     def logits_of_encoded(self, texts: Encoded, backend: str) -> Array:
         weights, texts = self.checked_weights(), self.features.scaled(texts)
@@ -57,12 +70,12 @@ class Network:
             [self._logits(weights, texts.take(piece).packed(), backend) for piece in pieces]
         )
 
-    def _logits(self, weights: Weights, texts: Encoded, backend: str) -> Array:
+    def _logits(self, weights: Weights, texts: Encoded, backend: str, team: Team = ALONE) -> Array:
         kernel = self.architecture.kernel
         if backend == "manual" or kernel is None:
             return self._by_twin(weights, texts)
         words = rows.Words(texts.ids, texts.scale(), texts.starts, texts.lengths)
-        return kernel.forward(weights, words, ALONE, **self.switches)[0]
+        return kernel.forward(weights, words, team, learning=False, **self.switches)[0]
 
     def _by_twin(self, weights: Weights, texts: Encoded) -> Array:
         """The twin on padded batches, put back in the order of the texts."""
@@ -92,6 +105,12 @@ class Network:
         output = {name: self.weights[name] * factor for name in self.architecture.output}
         return dataclasses.replace(self, weights=self.weights | output)
 
+    def shifted(self, offsets: Array) -> "Network":
+        """The network whose logits are this one's plus a number for each class."""
+        bias = self.architecture.output[-1]
+        shifted = (self.weights[bias] + offsets).astype(np.float32)
+        return dataclasses.replace(self, weights=self.weights | {bias: shifted})
+
     def stored(self) -> tuple[dict[str, Any], Weights]:
         """Its part of a model file: a header, and tensors."""
         header, text = self.features.stored()
@@ -103,6 +122,11 @@ class Network:
     def module(self, **how: Any) -> Any:
         """The nn.Module, with its parameters on the weights' own memory."""
         return as_module(self.architecture, self.checked_weights(), **self.switches, **how)
+
+
+def _team(chunk: Sequence[Any], texts: Sequence[Any]) -> Team:
+    """Several chunks already have a thread each."""
+    return Team(cores()) if 1 < len(chunk) == len(texts) else ALONE
 
 
 def as_module(architecture: Architecture, weights: Weights, **how: Any) -> Any:

@@ -11,8 +11,9 @@ from rnn_torch.text.features import NGRAMS, PREFIXES, WORDS, NgramSizes
 TABLE_NUMBERS = 16_000_000  # in the word table: 64 MB
 MIN_WIDTH, MIN_FEATURES = 16, 50_000  # a narrow or a wide table keeps features as if it were not
 PREFIXES_UP_TO = 1_000_000  # characters a class; by then whole words have been seen often enough
-STEPS_AN_EPOCH = 20  # a batch grows only as far as leaves this many
-BATCH_CHARACTERS = 20_000  # and only until Python's cost a step is lost among the kernels'
+BATCH_CHARACTERS = (
+    20_000  # a batch grows only until Python's cost a step is lost among the kernels'
+)
 # Fitted to validation accuracy, which is flat within a factor of two of the best rate.
 USUAL_ROWS, ROWS_POWER, CLASSES_POWER, MOST_GROWTH = 7000, 0.25, 0.25, 6
 USUAL_RATES = {"sgd": 0.1, "adagrad": 0.1, "adam": 0.01}  # for a recipe that was made for another
@@ -42,7 +43,9 @@ class Recipe:
     epochs: Span = Span(3, 30)
     one_epoch_rows: int = 60_000  # so many would need one epoch, and fewer need more,
     epochs_power: float = 1  # by this power of the ratio
+    classes_power: float = 0  # more classes need more epochs too, by this power
     batch_size: Span = Span(32, 32)
+    least_steps: int = 20  # an epoch; a batch grows only as far as leaves this many
     hidden_size: int = 32
     embedding_dim: int | None = None
     ngram_sizes: NgramSizes = WORDS
@@ -51,11 +54,20 @@ class Recipe:
     evidence: bool = False  # adds up weighted n-grams; see `_for_evidence`
     calibrated: bool = False  # its logits are scaled to suit the validation data
     joined: bool = False  # with the default model, by adding their logits
-    frozen_vectors: bool = False  # its input is the vectors alone, turned to their principal axes
+    frozen_vectors: bool = False  # its input is the vectors alone
+    axes: int = 0  # if not 0, pretrained vectors are turned to at most so many principal axes
+    vector_size: float = 1  # and scaled to this deviation
     noise: float = 0  # times the vector of a random token is added to each token's in training
+    decay: float = 0  # times the rate, W_xh shrinks at each step: it would learn the rows by heart
+    dropout: float = 0
     hide_rare: bool = False  # a feature seen n times is hidden at 1 in n + 1 of its uses
-    longest: float = 0  # as a later recipe, it is tried on texts of fewer characters on average
-    textbook: bool = False  # one constant rate, no clipping, no sorting by length, one split
+    longest: float = 0  # as a later recipe, it is for texts of fewer characters on average,
+    least_rows: int = 0  # and for at least so many
+    textbook: bool = False  # one constant rate, no clipping or sorting, one split, the last epoch
+
+    def suits(self, size: Size) -> bool:
+        """As a later recipe."""
+        return size.characters < self.longest * size.rows and size.rows >= self.least_rows
 
 
 MEMORY = Recipe(
@@ -73,22 +85,66 @@ MEMORY = Recipe(
 FIRM = dataclasses.replace(MEMORY, name="firm", rate=3 * MEMORY.rate)
 BAG = dataclasses.replace(MEMORY, name="bag", start=initial.bag)
 ORDER = Recipe("order", initial.orthogonal, longest=500)
-TEXTBOOK = Recipe("textbook", rate=0.01, epochs=Span(10, 10), batch_size=Span(1, 1), textbook=True)
+TEXTBOOK = Recipe(
+    "textbook",
+    initial.textbook,
+    rate=0.03,
+    epochs=Span(10, 300),
+    one_epoch_rows=4000,
+    batch_size=Span(1, 1),
+    textbook=True,
+)
 POOLED = Recipe(
     "pooled",
     initial.pooled,
-    rate=0.002,
+    rate=0.0016,
     epochs=Span(2, 30),
     one_epoch_rows=600_000,
+    classes_power=0.15,
     epochs_power=0.4,
-    batch_size=Span(32, 32),
+    batch_size=Span(32, 128),
+    least_steps=600,
     hidden_size=128,
     optimizer="adam",
     pool="max",
     calibrated=True,
     joined=True,
     frozen_vectors=True,
+    axes=384,  # more would cost time in proportion, and gained nothing on validation
     noise=0.6,
+    decay=3,
+)
+GATED = Recipe(
+    "gated",
+    initial.gated,
+    rate=0.003,
+    epochs=Span(2, 30),
+    one_epoch_rows=300_000,
+    epochs_power=0.4,
+    batch_size=POOLED.batch_size,
+    least_steps=POOLED.least_steps,
+    hidden_size=64,
+    embedding_dim=32,
+    optimizer="adam",
+    pool="max",
+    calibrated=True,
+    joined=True,
+    hide_rare=True,
+)
+GATED_POOLED = dataclasses.replace(
+    POOLED, start=initial.gated, rate=0.002, hidden_size=64, decay=1.5
+)
+# Many short texts teach the gates to carry a verdict to the end, and to overturn it.
+LAST = dataclasses.replace(
+    GATED_POOLED,
+    name="last",
+    epochs=Span(5, 30),
+    rate=0.003,
+    hidden_size=128,
+    pool="last",
+    decay=0.5,
+    least_rows=30_000,
+    longest=200,
 )
 WINDOW = Recipe(
     "window",
@@ -100,6 +156,24 @@ WINDOW = Recipe(
     hidden_size=128,
     embedding_dim=64,
     hide_rare=True,
+    axes=128,
+    vector_size=0.5,
+)
+TWO_WAY = Recipe(
+    "two-way",
+    initial.two_way,
+    rate=0.004,
+    epochs=Span(4, 30),
+    one_epoch_rows=3_000_000,
+    epochs_power=0.3,
+    batch_size=Span(4, 16),
+    hidden_size=96,
+    embedding_dim=64,
+    optimizer="adam",
+    calibrated=True,
+    dropout=0.25,
+    hide_rare=True,
+    axes=192,
 )
 
 
@@ -115,7 +189,7 @@ class Settings:
     embedding_dim: int | None
     ngram_sizes: NgramSizes
     optimizer: str
-    dropout: float = 0.0
+    dropout: float
 
 
 def most_features(width: int) -> int:
@@ -124,9 +198,10 @@ def most_features(width: int) -> int:
 
 def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
     texts_a_batch = min(
-        size.rows / STEPS_AN_EPOCH, BATCH_CHARACTERS * size.rows / (size.characters + 1)
+        size.rows / recipe.least_steps, BATCH_CHARACTERS * size.rows / (size.characters + 1)
     )
     epochs = (recipe.one_epoch_rows / size.rows) ** recipe.epochs_power
+    epochs *= (size.classes / 2) ** recipe.classes_power
     settings = Settings(
         recipe,
         epochs=options.epochs or recipe.epochs.clip(epochs),
@@ -136,6 +211,7 @@ def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
         embedding_dim=recipe.embedding_dim,
         ngram_sizes=recipe.ngram_sizes,
         optimizer=options.optimizer or recipe.optimizer,
+        dropout=recipe.dropout,
     )
     if recipe.evidence:
         settings = _for_evidence(settings, size)

@@ -1,18 +1,23 @@
 """One entry for each model. Training, model files, prediction and parity all work from these."""
 
 import dataclasses
+import functools
 import math
+import types
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import manual.elman
+import manual.gru
+import manual.lstm
 import manual.pooling
 import manual.softmax
+import manual.two_way
 import manual.window
 import rnn_torch
 from manual.words import Weights
 from rnn_torch.errors import InputError
-from rnn_torch.kernels import activations, classifiers, window
+from rnn_torch.kernels import cells, classifiers, two_way, window
 from rnn_torch.models import initial, recipes
 from rnn_torch.models.initial import Shapes
 from rnn_torch.models.recipes import Recipe
@@ -39,7 +44,7 @@ class Architecture:
     options: tuple[str, ...] = ()  # those that it takes, beyond what every model takes
     # Keywords of both twins, with their choices. Each is an option or a field of the recipe.
     switches: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
-    output: tuple[str, ...] = ()  # the weights that the logits are proportional to
+    output: tuple[str, ...] = ()  # the weights that the logits are proportional to, bias last
     fold: Callable[[Weights], Weights] = dict  # a quicker form, if the table is frozen
     most_outputs: float = math.inf  # with more, it is not the default
     kernel: Any = None  # the twin's two passes on the CPU kernels; see kernels/classifiers.py
@@ -47,6 +52,10 @@ class Architecture:
     @property
     def per_word(self) -> bool:
         return self.task == "tag"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is pickled by its name."""
+        return find, (self.name, self.task)
 
     def table(self, weights: Weights) -> str:
         return next(iter(self.shapes(self.sizes(weights))))
@@ -95,21 +104,22 @@ def _folded(weights: Weights) -> Weights:
     return {"W_xh": table @ W_xh} | others if W_xh.shape[1] <= table.shape[1] else weights
 
 
-def _elman_shapes(sizes: Sizes) -> Shapes:
+def _recurrent_shapes(cell: cells.Cell, sizes: Sizes) -> Shapes:
     V, C, H, D, _ = sizes
-    inputs = {"W_xh": (V, H)} if D is None else {"embedding": (V, D), "W_xh": (D, H)}
-    return {**inputs, "W_hh": (H, H), "b_h": (H,), "W_hy": (H, C), "b_y": (C,)}
+    embedding = {} if D is None else {"embedding": (V, D)}
+    layer = classifiers.layer_shapes(cell, V if D is None else D, H)
+    return {**embedding, **layer, "W_hy": (H, C), "b_y": (C,)}
 
 
-def _elman_sizes(weights: Weights) -> Sizes:
+def _recurrent_sizes(weights: Weights) -> Sizes:
     H, C = weights["W_hy"].shape
     V, D = weights["embedding"].shape if "embedding" in weights else (len(weights["W_xh"]), None)
     return Sizes(V, C, H, D)
 
 
-def _elman_module(sizes: Sizes, **how: Any) -> Any:
+def _recurrent_module(name: str, sizes: Sizes, **how: Any) -> Any:
     V, C, H, D, _ = sizes
-    return rnn_torch.ElmanClassifier(V, H, C, D, **how)
+    return getattr(rnn_torch, name)(V, H, C, D, **how)
 
 
 def _window_shapes(sizes: Sizes) -> Shapes:
@@ -131,21 +141,35 @@ def _window_module(sizes: Sizes, **how: Any) -> Any:
 
 _VECTORS = "hidden_size", "embedding_dim", "vectors", "freeze_vectors"
 
-ELMAN = register(
-    Architecture(
-        "elman",
+
+def _recurrent(name: str, twin: Any, module: str, cell: cells.Cell, **own: Any) -> Architecture:
+    return Architecture(
+        name,
         task="classify",
-        twin=Pooling(manual.elman),
-        module=_elman_module,
-        shapes=_elman_shapes,
-        sizes=_elman_sizes,
-        recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.POOLED, recipes.TEXTBOOK),
-        options=(*_VECTORS, "textbook", "recipe", "freeze_recurrence"),
+        twin=Pooling(twin),
+        module=functools.partial(_recurrent_module, module),
+        shapes=functools.partial(_recurrent_shapes, cell),
+        sizes=_recurrent_sizes,
         switches={"pool": POOLS},
         output=("W_hy", "b_y"),
         fold=_folded,
+        kernel=classifiers.Recurrent(cell),
+        **own,
+    )
+
+
+_RECURRENT = *_VECTORS, "recipe", "freeze_recurrence"
+_GATED = {"recipes": (recipes.GATED, recipes.GATED_POOLED, recipes.LAST), "options": _RECURRENT}
+
+ELMAN = register(
+    _recurrent(
+        "elman",
+        manual.elman,
+        "ElmanClassifier",
+        cells.ElmanTanh(),
+        recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.POOLED, recipes.TEXTBOOK),
+        options=(*_RECURRENT, "textbook"),
         most_outputs=initial.MAX_LONG_UNITS,
-        kernel=classifiers.Recurrent(activations.Tanh()),
     )
 )
 SOFTMAX = register(
@@ -161,6 +185,49 @@ SOFTMAX = register(
         kernel=classifiers.Bag(),
     )
 )
+GRU = register(_recurrent("gru", manual.gru, "GRUClassifier", cells.GRU(), **_GATED))
+LSTM = register(_recurrent("lstm", manual.lstm, "LSTMClassifier", cells.LSTM(), **_GATED))
+
+
+def _two_way(name: str, twin: Any, cell: cells.Cell) -> Architecture:
+    kernel = two_way.TwoWay(cell)
+
+    def shapes(sizes: Sizes) -> Shapes:
+        V, C, H, D, _ = sizes
+        assert D is not None
+        return {"embedding": (V, D), **kernel.shapes(D, H), "W_hy": (2 * H, C), "b_y": (C,)}
+
+    def sizes(weights: Weights) -> Sizes:
+        V, D = weights["embedding"].shape
+        return Sizes(V, len(weights["b_y"]), len(weights["W_hh"]), D)
+
+    def module(sizes: Sizes, **how: Any) -> Any:
+        V, C, H, D, _ = sizes
+        assert D is not None
+        return rnn_torch.RecurrentTagger(V, D, H, C, name, **how)
+
+    both_ways = types.SimpleNamespace(
+        forward=functools.partial(manual.two_way.forward, twin),
+        loss_and_grads=functools.partial(manual.two_way.loss_and_grads, twin),
+    )
+    options = *_VECTORS, "freeze_recurrence"
+    return Architecture(
+        name,
+        "tag",
+        both_ways,
+        module,
+        shapes,
+        sizes,
+        (recipes.TWO_WAY,),
+        options,
+        output=("W_hy", "b_y"),
+        kernel=kernel,
+    )
+
+
+GRU_TAGGER = register(_two_way("gru", manual.gru, cells.GRU()))
+LSTM_TAGGER = register(_two_way("lstm", manual.lstm, cells.LSTM()))
+ELMAN_TAGGER = register(_two_way("elman", manual.elman, cells.ElmanTanh()))
 WINDOW = register(
     Architecture(
         "window",

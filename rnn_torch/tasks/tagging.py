@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,13 +19,16 @@ from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
 from rnn_torch.tasks.entities import entity_counts
 from rnn_torch.tasks.model import Model, as_texts
+from rnn_torch.tasks.prediction import Entity
 from rnn_torch.tasks.scores import Scores, class_scores, f1_interval, figures
 from rnn_torch.tasks.task import Judgement, Task, Truth
 from rnn_torch.text import corpus, tokenizer
 from rnn_torch.text.word_features import WordFeatures, stretches
+from rnn_torch.text.word_pieces import WordAndPieceFeatures
 
 Sentences = Sequence[Sequence[str]]
 PENALTIES = (0.0, 1.0, 2.0, 3.0, 4.0, 5.0)
+FEW_ENTITIES = 3  # an epoch that loses only so many is no worse
 USUAL_PENALTY = 1.0  # another must win on validation by about one standard error of the F1
 
 
@@ -38,7 +41,7 @@ class Tagging(Task):
     """`labels` are the network's tags: O, then B and I of each type, or O and I for one score."""
 
     name, takes, per_word = "tag", "tagged words", True
-    features = (WordFeatures,)
+    features = WordFeatures, WordAndPieceFeatures
     options = ("entity",)
 
     labels: list[str]
@@ -122,7 +125,8 @@ class Tagging(Task):
             counts = entity_counts(truth.targets, tags, truth.lengths, len(self.labels) // 2)
             total = figures(*counts.sum(axis=0).tolist())
             head_start = 0.5 / math.sqrt(total["support"] + 1) if penalty == USUAL_PENALTY else 0
-            judgement = Judgement(task, np.array([1 - total["f1"]]))
+            slack = FEW_ENTITIES / max(total["support"] * truth.independent, 1)
+            judgement = Judgement(task, np.array([1 - total["f1"]]), slack)
             judgements.append((total["f1"] + head_start, judgement))
         return max(judgements, key=lambda pair: pair[0])[1]
 
@@ -166,15 +170,6 @@ def _lengths(sentences: Sentences) -> Array:
     return np.array([len(words) for words in sentences], np.int64)
 
 
-class Entity(NamedTuple):
-    """`text` is the input's [start:end]."""
-
-    text: str
-    type: str
-    start: int
-    end: int
-
-
 class Tagger(Model[list[Entity]]):
     task: Tagging
     chunk = 1 << 14  # words
@@ -183,14 +178,27 @@ class Tagger(Model[list[Entity]]):
     def labels(self) -> list[str]:
         return self.task.reported
 
+    def _decoded(self, sentences: Sentences) -> tuple[list[list[str]], Array]:
+        """Each sentence's tags, and each word's probability of the tag that it was given."""
+        log_p, lengths = self.task.log_p(self.logits(sentences)), _lengths(sentences)
+        numbers, labels = self.task.decode(log_p, lengths), self.labels
+        tags = [labels[i] for i in self.task.as_reported()[numbers].tolist()]
+        ends = lengths.cumsum().tolist()
+        by_sentence = [tags[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return by_sentence, np.exp(log_p[np.arange(len(numbers)), numbers])
+
     def tag(self, sentences: Sentences) -> list[list[str]]:
         """A tag for each word of sentences that are already split."""
         if any(isinstance(words, str) for words in sentences):
             raise InputError("tag() takes lists of words; predict() takes raw text")
-        log_p, lengths = self.task.log_p(self.logits(sentences)), _lengths(sentences)
-        numbers, labels = self.task.as_reported()[self.task.decode(log_p, lengths)], self.labels
-        tags, ends = [labels[i] for i in numbers.tolist()], lengths.cumsum().tolist()
-        return [tags[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return self._decoded(sentences)[0]
+
+    def encode(self, texts: str | Sequence[Any]) -> tuple[Array, ...]:
+        """Of lists of words, or of raw texts, which are split as `predict` splits them."""
+        listed = [texts] if isinstance(texts, str) else texts
+        return super().encode(
+            [self.features.split([t])[0] if isinstance(t, str) else t for t in listed]
+        )
 
     def predict_proba(self, texts: str | Iterable[str]) -> list[Array]:
         """For each text (words, tags), with the columns in the order of `labels`."""
@@ -200,11 +208,18 @@ class Tagger(Model[list[Entity]]):
 
     def _predict(self, texts: list[str]) -> list[list[Entity]]:
         sentences = self.features.split(texts)
-        return list(map(_entities, texts, sentences, self.tag(sentences)))
+        tags, p = self._decoded(sentences)
+        return list(
+            map(_entities, texts, sentences, tags, np.split(p, _lengths(sentences).cumsum()))
+        )
 
 
-def _entities(text: str, words: Sequence[str], tags: Sequence[str]) -> list[Entity]:
+def _entities(text: str, words: Sequence[str], tags: Sequence[str], p: Array) -> list[Entity]:
+    """An entity is as likely as the least likely of its words' tags."""
     found = spans(tags)
     where = stretches(text, words) if found else []
-    places = [(kind, where[first][0], where[after - 1][1]) for first, after, kind in found]
-    return [Entity(text[start:end], kind, start, end) for kind, start, end in places]
+    entities = []
+    for first, after, kind in found:
+        start, end = where[first][0], where[after - 1][1]
+        entities.append(Entity(text[start:end], kind, start, end, float(p[first:after].min())))
+    return entities

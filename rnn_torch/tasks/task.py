@@ -19,20 +19,24 @@ class Truth(NamedTuple):
     targets: Array  # the number of each text's label, or each word's
     lengths: Array  # how many targets each text has
     independent: float = 1  # less, if some texts are copies of others
+    weights: Array | None = None  # of each text, with a mean of about 1
 
     def take(self, rows: Array) -> "Truth":
         lengths, firsts = self.lengths[rows], (self.lengths.cumsum() - self.lengths)[rows]
-        return self._replace(targets=self.targets[positions(firsts, lengths)], lengths=lengths)
+        targets = self.targets[positions(firsts, lengths)]
+        weights = None if self.weights is None else self.weights[rows]
+        return self._replace(targets=targets, lengths=lengths, weights=weights)
 
 
 class Judgement(NamedTuple):
     task: "Task"  # with whatever it tunes on validation data
     costs: Array  # what validation minimises: one for each target, or one for all
+    slack: float = 0  # a difference in their mean that tells nothing
 
     def is_clearly_worse_than(self, other: "Judgement") -> bool:
         """By more than chance would give, in a paired comparison."""
         extra = self.costs - other.costs
-        return bool(extra.mean() > CLEARLY * extra.std() / len(extra) ** 0.5)
+        return bool(extra.mean() > self.slack + CLEARLY * extra.std() / len(extra) ** 0.5)
 
 
 class Task(abc.ABC):

@@ -11,7 +11,7 @@ import numpy as np
 
 from rnn_torch.kernels import hashing, strings
 from rnn_torch.kernels.jit import Array
-from rnn_torch.text import tokenizer, word_features
+from rnn_torch.text import tokenizer, word_features, word_pieces
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.features import NgramSizes, TextFeatures
@@ -19,6 +19,7 @@ from rnn_torch.text.pieces import PieceFeatures, Pieces
 from rnn_torch.text.scales import occurrences
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 from rnn_torch.text.word_features import WordFeatures
+from rnn_torch.text.word_pieces import WordAndPieceFeatures
 
 ONE_PASS = 4_000_000  # characters; up to here, numbering every rare n-gram is cheaper than a sketch
 SKETCH_SLACK = 1.5  # times as many features as wanted pass the sketch, whose counts can be too high
@@ -155,3 +156,15 @@ def of_sentences(sentences: Sequence[Sequence[str]], wanted: Wanted) -> Corpus:
     features = WordFeatures(vocabulary, _unit_scales(vocabulary.size), syllables=pieces == wholes)
     needed = np.ones(vocabulary.size, int)
     return _corpus(features, features.encode(sentences), needed, wanted.known)
+
+
+def with_pieces(
+    corpus: Corpus, sentences: Sequence[Sequence[str]], pieces: Pieces, source: str
+) -> Corpus:
+    """A tagger's corpus, with a pretrained model's pieces as further features of each word."""
+    own = corpus.features
+    scale = np.append(own.scale, _unit_scales(pieces.size) / word_pieces.SLOTS)
+    features = WordAndPieceFeatures(own.vocabulary, scale, own.syllables, pieces, source)
+    ids = np.hstack([corpus.texts.ids, features.piece_ids(sentences)])
+    texts = corpus.texts._replace(ids=ids, feature_scale=scale)
+    return Corpus(features, texts, np.pad(corpus.needed, (0, pieces.size)))

@@ -1,6 +1,6 @@
 """Texts as numbers: every token's feature ids and scales."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,10 +40,17 @@ class Encoded(NamedTuple):
         by_text = self.text_scale.repeat(self.lengths * self.ids.shape[1])
         return self.feature_scale.take(self.ids) * by_text.reshape(self.ids.shape)
 
-    def batch(self, rows: Any, steps: Any) -> tuple[Any, Any, Any]:
-        """(tokens, lengths, scale) of some texts. The fields may be tensors on a device."""
-        tokens = padded(self.ids, self.starts[rows], steps)
-        scale = gathered(self.feature_scale, tokens)
+    def has_any(self, marked: Array, columns: list[bool]) -> Array:
+        """For texts that lie end to end: whether each has a marked feature in those columns."""
+        found = np.zeros(len(self.ids) + 1, np.int64)
+        (marked.take(self.ids) @ np.array(columns)).cumsum(out=found[1:])
+        return found[self.starts + self.lengths] > found[self.starts]
+
+    def batch(self, rows: Array | slice, steps: Array) -> tuple[Array, Array, Array]:
+        """(tokens, lengths, scale) of some texts. The padding holds the words that follow."""
+        places = self.starts[rows][:, None] + steps
+        tokens = self.ids.take(places, axis=0, mode="clip").astype(np.int64)
+        scale = self.feature_scale.take(tokens)
         scale *= self.text_scale[rows][:, None, None]
         return tokens, self.lengths[rows], scale
 
@@ -52,19 +59,6 @@ def positions(starts: Array, lengths: Array) -> Array:
     """The runs start, start + 1, … of these lengths, one after another."""
     packed_starts = lengths.cumsum() - lengths
     return np.arange(lengths.sum()) + (starts - packed_starts).repeat(lengths)
-
-
-def gathered(values: Any, places: Any) -> Any:
-    """values[places]. NumPy's `take` is several times faster, and torch's is missing on mps."""
-    return values.take(places) if isinstance(values, np.ndarray) else values[places]
-
-
-def padded(values: Any, starts: Any, steps: Any) -> Any:
-    """Integers values[start + step] as (B, T, …). The padding holds the words that follow."""
-    places = starts[:, None] + steps
-    if isinstance(values, np.ndarray):
-        return values.take(places, axis=0, mode="clip").astype(np.int64, copy=False)
-    return values[places.clamp(max=len(values) - 1)].long()
 
 
 def in_batches(rows: Array, lengths: Array, size: int, room: int) -> list[Array]:

@@ -1,7 +1,9 @@
 """A classifier's input: at each token, the n-grams that end there and the token's prefixes."""
 
 import dataclasses
+import functools
 import math
+import string
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,13 +15,14 @@ from rnn_torch.kernels.jit import Array
 from rnn_torch.options import TOKENIZERS
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
-from rnn_torch.text.vocabulary import Vocabulary
+from rnn_torch.text.vocabulary import Vocabulary, as_name
 
 # (n, cut) is the last n tokens or, if cut is not 0, the token's first `cut` characters.
 NgramSizes = Sequence[Sequence[int]]
 WORDS: NgramSizes = ((1, 0),)
 NGRAMS: NgramSizes = ((1, 0), (2, 0), (3, 0))
 PREFIXES: NgramSizes = ((1, 4), (1, 6))
+SIGNS = string.punctuation + "…“”‘’«»–—¿¡。、▁"  # these are no words
 MAX_NGRAM_SIZE = 32  # in a model file: of n, of cut, and of how many there are
 MAX_TEXT_CHARACTERS = 20_000_000
 
@@ -55,6 +58,16 @@ class TextFeatures:
     def encode(self, texts: Sequence[str]) -> Encoded:
         keys, _, lengths = self.scan(texts)[0]
         return self.scaled(Encoded.end_to_end(self.vocabulary.find(keys), lengths, self.scale))
+
+    @functools.cached_property
+    def _is_word(self) -> Array:
+        is_word = self.scale != 0
+        is_word[self.vocabulary.ids_of(map(as_name, SIGNS))] = False
+        return is_word
+
+    def knows(self, texts: Encoded) -> Array:
+        """Whether each text has a word that was learned, whole or by its beginning."""
+        return texts.has_any(self._is_word, [n == 1 for n, _ in self.ngram_sizes])
 
     def names(self) -> list[str]:
         return self.vocabulary.readable_names()

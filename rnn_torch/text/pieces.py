@@ -1,6 +1,7 @@
 """A classifier's input in the word pieces of a pretrained model's own tokeniser."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 from rnn_torch.errors import needing, require
 from rnn_torch.kernels.jit import Array
 from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.features import SIGNS
 
 REMEMBERED_WORDS = 1 << 18
+UNKNOWABLE = "𒀱"  # a cuneiform sign, which shows the piece for anything unknown
 
 
 class Pieces:
@@ -71,6 +74,15 @@ class PieceFeatures:
     def encode(self, texts: Sequence[str]) -> Encoded:
         ids, lengths = self.pieces.of_texts(texts)
         return Encoded.end_to_end(ids[:, None], lengths, self.scale)
+
+    @functools.cached_property
+    def _is_word(self) -> Array:
+        is_word = self.scale != 0
+        is_word[self.pieces.of_words([*SIGNS, UNKNOWABLE])[0]] = False
+        return is_word
+
+    def knows(self, texts: Encoded) -> Array:
+        return texts.has_any(self._is_word, [True])
 
     def names(self) -> list[str]:
         return self.pieces.names()

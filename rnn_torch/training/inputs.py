@@ -35,8 +35,14 @@ class Inputs(NamedTuple):
 def check_model(options: Options) -> None:
     """What can be refused before the data is read."""
     entries = registry.named(options.model) if options.model else []
-    if len(entries) == 1:
-        _check_options(entries[0], options)
+    problems = []
+    for entry in entries:  # the data will choose among them
+        try:
+            return _check_options(entry, options)
+        except InputError as error:
+            problems.append(error)
+    if problems:
+        raise problems[0]
 
 
 def _ignored(architecture: Architecture) -> list[str]:
@@ -127,9 +133,10 @@ def _is_small_english(train: Examples) -> bool:
 
 
 def _hub_vectors(architecture: Architecture, options: Options, say: Say) -> hub.PieceVectors:
-    frozen = [recipe.name for recipe in architecture.recipes if recipe.frozen_vectors]
-    options.refuse("a pretrained model's vectors", "embedding_dim")
-    if not frozen or options.recipe not in (None, *frozen):
+    fitting = [recipe.name for recipe in architecture.recipes if recipe.axes]
+    if not architecture.per_word:
+        options.refuse("a pretrained model's vectors", "embedding_dim")
+    if not fitting or options.recipe not in (None, *fitting):
         raise InputError("this model or recipe takes --vectors only as a text file")
     vectors = hub.read_model(options.vectors, options.quiet)
     say(f"--vectors has {len(vectors.values) - 1:,} word pieces from {vectors.source}.")

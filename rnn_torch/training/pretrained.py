@@ -1,15 +1,14 @@
-"""Prepares a pretrained table for a network that reads it frozen."""
+"""Prepares a pretrained table for a network."""
 
 import numpy as np
 
 from manual.words import Array
 
-MAX_AXES = 384  # more would cost time in proportion, and gained nothing on validation
 SAMPLE = 40_000  # rows that the axes are found from
 
 
-def principal_axes(table: Array) -> Array:
-    """The table centred, turned to its principal axes, and scaled to a mean variance of 1.
+def principal_axes(table: Array, most: int, deviation: float = 1) -> Array:
+    """The table centred, turned to its first principal axes, and scaled to that deviation.
 
     Each axis is then stretched by its own deviation. Adam treats all axes alike, so this makes
     it learn first from those that hold the most meaning, which helps most with few rows. Rows
@@ -20,9 +19,9 @@ def principal_axes(table: Array) -> Array:
     mean = sample.mean(axis=0) if len(sample) > 1 else np.zeros_like(sample[0])
     sample -= mean
     variances, axes = np.linalg.eigh((sample.T @ sample).astype(float) / len(sample))
-    variances, axes = variances[::-1][:MAX_AXES].clip(min=0), axes[:, ::-1][:, :MAX_AXES]
+    variances, axes = variances[::-1][:most].clip(min=0), axes[:, ::-1][:, :most]
     stretch = np.sqrt(variances / (np.square(variances).mean() or 1))
-    turn = (axes * stretch).astype(np.float32)
+    turn = (deviation * axes * stretch).astype(np.float32)
     turned = table @ turn
     turned -= mean @ turn
     turned[~present] = 0

@@ -15,7 +15,7 @@ from rnn_torch.models.recipes import Recipe, Settings, Size
 from rnn_torch.models.registry import Architecture, Sizes
 from rnn_torch.options import Options
 from rnn_torch.tasks.task import Task, Truth
-from rnn_torch.text.corpus import Corpus, Wanted, of_pieces, word_names
+from rnn_torch.text.corpus import Corpus, Wanted, of_pieces, with_pieces, word_names
 from rnn_torch.training.pretrained import principal_axes
 
 MAX_TABLE_NUMBERS = 1 << 30
@@ -65,19 +65,26 @@ def tokenise(problem: Problem, recipe: Recipe) -> Tokenised:
     if vectors is not None:
         if learned is None:
             learned = 0 if options.freeze_vectors or recipe.frozen_vectors else sizes.hidden
-        sizes = sizes._replace(embedding=learned + vectors.values.shape[1])
+        width = vectors.values.shape[1]
+        sizes = sizes._replace(embedding=learned + min(width, recipe.axes or width))
 
     pretrained: Array | None
-    if isinstance(vectors, PieceVectors):
+    if not isinstance(vectors, PieceVectors):
+        corpus, pretrained = _in_our_tokens(problem, settings, sizes, only_vectors=learned == 0)
+    elif recipe.frozen_vectors:
         corpus, pretrained = of_pieces(train.texts, vectors.pieces, vectors.source), vectors.values
     else:
-        corpus, pretrained = _in_our_tokens(problem, settings, sizes, only_vectors=learned == 0)
+        own, _ = _in_our_tokens(problem, settings, sizes, only_vectors=False)
+        corpus = with_pieces(own, train.texts, vectors.pieces, vectors.source)
+        pretrained = vectors.values
     if not corpus.texts.ids.any():
         raise InputError(f"{train.source}: the texts are empty, or have no known word")
-    if pretrained is not None and recipe.frozen_vectors:
-        pretrained = principal_axes(pretrained)
-        sizes = sizes._replace(embedding=pretrained.shape[1])
+
     sizes = sizes._replace(features=len(corpus.features.scale))
+    if pretrained is not None and recipe.axes:
+        pretrained = principal_axes(pretrained, recipe.axes, recipe.vector_size)
+    if pretrained is not None and len(pretrained) < sizes.features:  # the pieces come last
+        pretrained = np.pad(pretrained, [(sizes.features - len(pretrained), 0), (0, 0)])
     return Tokenised(problem, settings, sizes, corpus, task.truth(train), pretrained)
 
 
@@ -92,7 +99,7 @@ def _in_our_tokens(
         raise InputError(f"the word table would be over {MAX_TABLE_NUMBERS:,} numbers")
     most = 0 if vocabulary or only_vectors else recipes.most_features(width)
     corpus = task.corpus(train.texts, settings, options, Wanted(most, known))
-    if vectors is None:
+    if not isinstance(vectors, Vectors):
         return corpus, None
 
     names = corpus.features.vocabulary

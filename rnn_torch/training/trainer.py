@@ -55,7 +55,8 @@ class Trainer:
         self.settings = dataclasses.replace(data.settings, batch_size=batch_size)
         self.options, self.processes = options, processes
 
-        texts, targets = data.corpus.texts.take(rows), data.truth.take(rows).targets
+        texts, truth = data.corpus.texts.take(rows), data.truth.take(rows)
+        targets = truth.targets
         features, needed = data.corpus.features, data.corpus.needed
         if self.settings.recipe.evidence:
             features = scales.weighted(features, texts, needed, targets)
@@ -63,7 +64,7 @@ class Trainer:
             features = scales.unweighted(features, texts, needed)
         texts = features.scaled(texts)
 
-        counts = np.bincount(targets, minlength=task.outputs) + 1  # Laplace's rule, for few rows
+        counts = np.bincount(targets, truth.weights, task.outputs) + 1  # Laplace's rule
         facts = initial.Facts(
             shapes=architecture.shapes(data.sizes),
             rng=np.random.default_rng([options.seed, 0]),
@@ -79,7 +80,8 @@ class Trainer:
         }
         chosen = vars(self.settings.recipe) | vars(options)
         switches = {name: chosen[name] for name in architecture.switches}
-        self.decays: dict[str, Any] = dict(start.decays)
+        decay = self.settings.recipe.decay
+        self.decays: dict[str, Any] = {name: decay for name in weights if decay and "W_xh" in name}
         self._network = Network(architecture, features, weights, switches)
         self.rules = self._rules(start, facts)
         if options.l2 and self.settings.optimizer == "sgd":  # biases are left out
@@ -92,7 +94,7 @@ class Trainer:
 
         labels = data.truth.targets if task.per_word else targets
         rates = dropout_rates(self.settings, texts, data.pretrained)
-        source = Source(texts, labels, task.per_word, rates)
+        source = Source(texts, labels, task.per_word, rates, truth.weights, task.outputs)
         self.batcher = Batcher(source, self.settings, options.seed, self.backend.place)
 
     def _rules(self, start: initial.Start, facts: initial.Facts) -> Rules:

@@ -53,6 +53,7 @@ class Trial:
         screening: bool = False,
     ) -> None:
         self.data, self.truth, self.processes = data, truth, processes
+        self.screening = screening
         self.recipe, self.epochs = data.settings.recipe, data.settings.epochs
         everything, valid = np.arange(len(data.truth.lengths)), data.problem.valid
         if valid is not None:
@@ -60,7 +61,7 @@ class Trial:
         else:
             self.exams = [data.corpus.texts.take(part) for part in split.parts]
             row_sets = [np.delete(everything, part) for part in split.parts]
-        if split.kind in ("cross-validation", "training data") and not screening:
+        if split.refit and not screening:
             row_sets.insert(0, everything)  # first, as it takes longest
 
         self.backend = backend_name(data, processes)
@@ -110,13 +111,19 @@ class Trial:
             raise self.trainers[0].diverged(epoch, len(self.trainers[0].batcher.plan(epoch)))
         sharpness = 1.0
         if self.recipe.calibrated and not self.data.problem.options.l2:  # which sets it itself
-            sharpness = float(calibration.factors([logits], self.truth.targets)[0])
+            sharpness = float(
+                calibration.factors([logits], self.truth.targets, self.truth.weights)[0]
+            )
             logits *= sharpness
         judgement = self.data.problem.task.judge(logits, self.truth)
         scores = judgement.task.scores(logits, self.truth)
         figures["valid_loss"], figures["valid_f1"] = scores["loss"], scores["f1"]
         figures["valid_accuracy"] = scores["accuracy"]
-        if epoch == 0 or not judgement.is_clearly_worse_than(self.judgement):
+        if (
+            epoch == 0
+            or self.recipe.textbook
+            or not judgement.is_clearly_worse_than(self.judgement)
+        ):
             self.logits, self.judgement = logits, judgement
             self._keep(sharpness)
         return scores
