@@ -18,6 +18,7 @@ ACTIVATIONS = ("sigmoid", "tanh", "relu")
 POOLS = ("last", "max")
 BACKENDS = ("torch", "manual")
 DEFAULT_OUT = "model.safetensors"
+Column = str | int  # a name, or a number from 1
 
 
 def _option(default: Any, kind: type, help: str, allowed: Any = None) -> Any:
@@ -36,11 +37,14 @@ def _source(help: str) -> Any:
 class Reading:
     """How to read a data file."""
 
-    text_column: Any = _option(None, str, "The texts' column: a name, or a number from 1.")
-    label_column: Any = _option(None, str, "The labels' column, likewise.")
+    text_column: Any = _option(
+        None, list, "The texts' column: a name, or a number from 1. Several are joined."
+    )
+    label_column: Any = _option(None, str, "The labels' column: a name, or a number from 1.")
     delimiter: str | None = _option(None, str, "The separator, if not , ; | or a tab.")
     header: bool | None = _option(None, bool, "Whether the first row names the columns.")
     encoding: str = _option("utf-8", str, "The data files' encoding.")
+    sheet: str | None = _option(None, str, "A workbook's sheet. Default: the first.")
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -65,16 +69,14 @@ class Options(Reading):
     json: bool = _option(False, bool, "Print the results as JSON.")
     quiet: bool = _option(False, bool, "Print no progress or notes.")
 
-    model: str | None = _option(
-        None, str, "elman (the default), softmax, or window for tagged words."
-    )
+    model: str | None = _option(None, str, "elman (the default), gru, lstm, softmax, or window.")
     backend: str = _option("torch", str, "Autograd, or the NumPy twin.", BACKENDS)
     impl: str = _option("auto", str, "The torch backend's form.", ("auto", "autograd", "fused"))
     device: str = _option(
         "auto", str, "auto takes CUDA if present.", ("auto", "cpu", "cuda", "mps")
     )
     textbook: bool = _option(False, bool, "The Elman algorithm with nothing added.")
-    recipe: str | None = _option(None, str, "Try only this one: memory, firm, order or pooled.")
+    recipe: str | None = _option(None, str, "Try only this one, such as memory or pooled.")
     optimizer: str | None = _option(
         None, str, "Default: sgd; adam over --vectors.", ("sgd", "adagrad", "adam")
     )
@@ -89,6 +91,7 @@ class Options(Reading):
     seed: int = _option(0, int, "Fixes the first weights and the batches.", (0, 2**63 - 1))
     freeze_recurrence: bool = _option(False, bool, "Keep W_hh as it starts.")
 
+    balance: bool = _option(False, bool, "Make rare classes count as much as common ones.")
     exact_labels: bool = _option(
         False, bool, "Do not merge labels like Good and good, or 1 and 1.0."
     )
@@ -146,15 +149,25 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     kind, allowed, name = field.metadata["kind"], field.metadata["allowed"], flag(field.name)
     if kind in (int, float):
         return _checked_number(name, value, kind, *allowed)
+    if kind is list:
+        return _one_or_several(name, value)
     if kind is str and isinstance(value, os.PathLike):
         return os.fspath(value)
-    if field.name.endswith("_column") and isinstance(value, int):
+    if field.name in ("label_column", "sheet") and isinstance(value, int):
         return str(value)
     if allowed and value not in allowed:
         raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
     if not isinstance(value, kind) or (kind is str and not value):
         raise InputError(f"{name} must be {'text' if kind is str else 'True or False'}: {value!r}")
     return value
+
+
+def _one_or_several(name: str, value: Any) -> str | tuple[str, ...] | None:
+    values = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(each, str | int) and each != "" for each in values):
+        raise InputError(f"{name} must be a name or a number: {value!r}")
+    names = tuple(map(str, values))
+    return names[0] if len(names) == 1 else names or None
 
 
 def _checked_number(name: str, value: Any, kind: type, low: float, high: float) -> Any:

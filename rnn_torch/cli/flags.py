@@ -15,7 +15,7 @@ Command = Callable[..., None]
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     kind, allowed = field.metadata["kind"], field.metadata["allowed"]
     metavar = "|".join(allowed) if kind is str and allowed else "SOURCE" if kind is object else None
-    kind = str if kind is object else kind
+    kind = {object: str, list: list[str]}.get(kind, kind)
     name = flag(field.name)
     if kind is bool and field.default is None:  # it can be said either way
         name += f"/{flag(f'no_{field.name}')}"

@@ -62,7 +62,7 @@ def _chosen(
 ) -> str:
     """The field that the flag names, or the likeliest by its name, or the only one that fits."""
     asked, names = getattr(request.how, f"{role}_column"), list(records.columns)
-    if asked is not None and asked.isdecimal() and 0 < int(asked) <= len(names):
+    if isinstance(asked, str) and asked.isdecimal() and 0 < int(asked) <= len(names):
         asked = names[int(asked) - 1]
     by_name = [name for likely in usual for name in fitting if name.casefold() == likely]
     found = [name for name in fitting if name == asked] if asked else by_name[:1] or fitting

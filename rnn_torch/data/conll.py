@@ -87,12 +87,12 @@ def is_conll(lines: list[str], source: str) -> bool:
             _refuse_other_annotations(words, source)
         return False
     single = sum(" " not in "".join(cells[: column or 2]) for cells in words)
-    return 2 * single > len(words) and "O" in _columns(words)[column]
+    return 2 * single > len(words) and any(cells[column:][:1] == ["O"] for cells in rows)
 
 
-def _asked(column: str, flag: str) -> int:
-    if not (column.isdecimal() and int(column) > 0):
-        raise InputError(f"CoNLL columns have no names; give {flag} as a number from 1")
+def _asked(column: object, flag: str) -> int:
+    if not (isinstance(column, str) and column.isdecimal() and int(column) > 0):
+        raise InputError(f"CoNLL columns have no names; give {flag} as one number from 1")
     return int(column) - 1
 
 
@@ -108,7 +108,7 @@ def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
     else:
         is_numbered = tag_at > 1 and all(cells[0].isdecimal() for cells in words)
         word_at = 1 if is_numbered or tag_at == 0 else 0
-    widths = [len(cells) for cells in words if cells[tag_at : tag_at + 1] == ["O"]]
+    widths = [len(cells) for cells in rows[:SAMPLE] if cells[tag_at : tag_at + 1] == ["O"]]
     width = min(widths, default=tag_at + 1)
     for column in _columns(words)[tag_at : tag_at + 1]:
         tags.refuse_parts_of_speech(column, source)

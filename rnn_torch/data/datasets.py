@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnn_torch.data import reader, treebank
-from rnn_torch.data.examples import Examples, Request
+from rnn_torch.data.examples import Examples, Request, joined, shown
 from rnn_torch.data.splits import deal
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
@@ -191,10 +191,20 @@ def demo() -> Splits:
     return Splits(*(reviews.take(rows.tolist()) for rows in parts))
 
 
+def _several(paths: Sequence[Any], request: Request) -> Examples:
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
+        raise InputError(f"a file is given twice among {shown(paths)}")
+    first = reader.read(paths[0], request)
+    like_the_first = request._replace(trained_on=request.trained_on or first.columns)
+    return joined([first, *(reader.read(path, like_the_first) for path in paths[1:])])
+
+
 def resolve(data: Any, request: Request) -> Splits:
     """The demo for None, a named data set, or what the reader makes of it. A file wins a name."""
     if data is None:
         return demo()
+    if isinstance(data, list | tuple) and data and all(map(reader.is_path, data)):
+        return resolve(data[0], request) if len(data) == 1 else Splits(_several(data, request))
     if isinstance(data, str) and not os.path.exists(data):
         if data in NAMED:
             return NAMED[data]()

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
 SHOWN_CHARACTERS = 40  # of one value in a message
@@ -17,16 +18,30 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-# A path or a data set's name, a frame, or records, (label, text) pairs or (tags, words) pairs.
+# Paths or a data set's name, a frame, or records, (label, text) pairs or (tags, words) pairs.
 Data = str | os.PathLike[str] | Frame | Iterable[Any]
 
 
 class Columns(NamedTuple):
     """Where a table had its texts and labels: by name or, with no header, by number from 1."""
 
-    text: str
+    text: str | Sequence[str]  # several are joined
     label: str
     unnamed: int = 0  # how many columns a table with no header had
+
+
+class Table(NamedTuple):
+    """Rows as they stood in a file, to be written back."""
+
+    names: Sequence[str]
+    columns: Sequence[Sequence[Any]]
+    has_header: bool = True
+    title: Sequence[Sequence[str]] = ()  # the rows above the header
+    separator: str = ","
+    has_bom: bool = False  # without one, Excel does not read a CSV as UTF-8
+
+
+ABSENT = "\0absent"  # in a column, for a field that its record lacks
 
 
 class Request(NamedTuple):
@@ -48,12 +63,17 @@ class Examples:
     tagged: bool = False
     unit: str = "line"
     columns: Columns | None = None
+    table: Table | None = None  # of texts to predict
+    share_read: float = 1  # of the file, if it comes in pieces
+    sources: Sequence[str] = ()  # of each row, if they come from several files
+    weights: Sequence[float] = ()  # of each row in the loss, if not all 1
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def where(self, index: int) -> str:
-        return f"{self.source}, {self.unit} {self.lines[index]}"
+        source = self.sources[index] if self.sources else self.source
+        return f"{source}, {self.unit} {self.lines[index]}"
 
     def take(self, indices: Iterable[int]) -> "Examples":
         chosen = list(indices)
@@ -63,15 +83,34 @@ class Examples:
             labels=[self.labels[i] for i in chosen],
             lines=[self.lines[i] for i in chosen],
             notes=[],
+            sources=[self.sources[i] for i in chosen] if self.sources else (),
+            weights=[self.weights[i] for i in chosen] if self.weights else (),
         )
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    """Several files' examples as one."""
+    first, *others = parts
+    for part in others:
+        if part.tagged != first.tagged:
+            raise InputError(f"only one of {first.source} and {part.source} holds tagged words")
+    return dataclasses.replace(
+        first,
+        source=f"{first.source} and {counted(len(others), 'more file')}",
+        texts=[text for part in parts for text in part.texts],
+        labels=[label for part in parts for label in part.labels],
+        lines=[line for part in parts for line in part.lines],
+        notes=[note for part in parts for note in part.notes],
+        sources=[part.source for part in parts for _ in part.texts],
+    )
 
 
 def counted(n: int, noun: str) -> str:
     return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…"
+def shortened(text: str, most: int = SHOWN_CHARACTERS) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def shown(values: Iterable[Any], most: int = 12) -> str:

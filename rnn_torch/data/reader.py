@@ -1,33 +1,25 @@
 """The one reader behind train, eval and predict. It tells the format from the content."""
 
-import contextlib
-import io
-import json
+import codecs
+import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rnn_torch import files
-from rnn_torch.data import annotations, conll, tables
-from rnn_torch.data.examples import Examples, Request, shown
+from rnn_torch.data import conll, records, tables, workbook
+from rnn_torch.data.examples import Examples, Request, Table, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import TAG, as_bio
 from rnn_torch.errors import InputError
 
-_NESTED, _ABSENT = "\0nested", "\0absent"  # stand for a list and a missing field in a column
 _FASTTEXT = re.compile(r"(?<![,;|\"])__label__((?:(?!__label__)\S)+)")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*"')
-# An array of records, or spaCy's examples as annotation tools wrap them. Else a record a line.
-_ONE_JSON_VALUE = re.compile(
-    r'\s*(\[(?!\s*")|\{\s*"classes"\s*:\s*\[[^]]*\]\s*,\s*"annotations"\s*:\s*\[)'
-)
 _PARQUET, _ARCHIVES = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how such files begin
 HEAD = 1000  # bytes that tell a file's kind
-MAX_FIELDS = 1000
+PIECE_BYTES, MOST_ROWS, FEWEST_ROWS = 4 << 20, 50_000, 1000  # of a file that comes in pieces
 
 
 def read(data: Any, request: Request) -> Examples:
@@ -35,11 +27,29 @@ def read(data: Any, request: Request) -> Examples:
 
     Unlabelled, they are the rows of any format, or else the lines of a file, blank ones too.
     """
-    examples = _read(data, request)
-    if request.labelled:
-        return examples if examples.tagged else labelled(examples)
+    (examples,) = _read(data, request, in_pieces=False)
+    if not request.labelled:
+        return _to_predict(examples)
+    return examples if examples.tagged else labelled(examples)
+
+
+def pieces(path: str, request: Request) -> Iterator[Examples]:
+    """Texts to predict. Those of a large table come some thousands at a time."""
+    in_pieces = os.path.isfile(path) and os.path.getsize(path) > PIECE_BYTES
+    is_for_excel = request.how.encoding.lower() not in ("utf-8", "utf8")
+    if os.path.isfile(path):
+        with files.opened(path) as file:
+            is_for_excel |= file.read(HEAD).startswith((codecs.BOM_UTF8, *_ARCHIVES))
+    for examples in map(_to_predict, _read(path, request, in_pieces)):
+        assert examples.table is not None
+        examples.table = examples.table._replace(has_bom=is_for_excel)
+        yield examples
+
+
+def _to_predict(examples: Examples) -> Examples:
     if examples.tagged:
         examples.texts = [" ".join(words) for words in examples.texts]
+    examples.table = examples.table or Table(["text"], [examples.texts])
     return examples
 
 
@@ -51,189 +61,87 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "shape")
 
 
-def _read(data: Any, request: Request) -> Examples:
+def _read(data: Any, request: Request, in_pieces: bool) -> Iterable[Examples]:
     if isinstance(data, Examples):
-        return data
+        return [data]
     if is_frame(data):
-        return _frame(data, "the data frame", request)
+        return [records.from_frame(data, "the data frame", request)]
     if not is_path(data):
-        return _pairs(data, request)
-    source = os.fspath(data)
+        return [_pairs(data, request)]
+    source, encoding = os.fspath(data), request.how.encoding
     if os.path.isdir(source):
-        return _folder(Path(source), request.how.encoding)
+        return [_folder(Path(source), encoding)]
     with files.opened(source) as file:
-        head = file.peek(HEAD)[:HEAD]
-        if head.startswith(_PARQUET) and b"\0" in head:
-            return _parquet(file.read(), source, request)
-        if head.startswith(_ARCHIVES):
-            raise InputError(
-                f"{source} is a workbook or a zip archive; save it as CSV, or unpack it"
-            )
-        lines = files.read_lines(file, request.how.encoding, source)
-    start = "".join(lines[:5])[:HEAD]
-    if start.count("\0") > len(start) // 4:
+        start = file.peek(HEAD)[:HEAD]
+        if start.startswith(_ARCHIVES):
+            return [workbook.read(file.read(), source, request)]
+        if start.startswith(_PARQUET) and b"\0" in start:
+            if in_pieces and not hasattr(file, "fileobj"):  # which gzip has
+                return records.from_parquet(source, source, request, MOST_ROWS)
+            return records.from_parquet(file.read(), source, request, None)
+        lines = files.lines_of(file, encoding, source)
+        head = _head(lines) if in_pieces else list(lines)
+        in_pieces = in_pieces and next(lines, None) is not None
+
+    beginning = "".join(head[:5])[:HEAD]
+    if beginning.count("\0") > len(beginning) // 4:
         raise InputError(f"{source} is not text, or is UTF-16; then give --encoding utf-16-le")
-    if lines and "\r" in lines[0].strip() and not lines[-1].endswith("\n"):  # an old Mac's lines
-        lines = [line + "\n" for line in "".join(lines).removesuffix("\r").split("\r")]
-    return _text_file(lines, source, request)
+    if in_pieces:
+        return _large_text_file(files.Lines(source, encoding), head, request)
+    if head and "\r" in head[0].strip() and not head[-1].endswith("\n"):  # an old Mac's lines
+        head = [line + "\n" for line in "".join(head).removesuffix("\r").split("\r")]
+    return _text_file(head, head, source, request, None)
 
 
-def _text_file(lines: list[str], source: str, request: Request) -> Examples:
+def _head(lines: Iterator[str]) -> list[str]:
+    """As many as make a piece."""
+    head, size = [], 0
+    for line in itertools.islice(lines, MOST_ROWS):
+        head.append(line)
+        size += len(line)
+        if size > PIECE_BYTES and len(head) >= FEWEST_ROWS:
+            break
+    return head
+
+
+def _large_text_file(lines: files.Lines, head: list[str], request: Request) -> Iterator[Examples]:
+    for examples in _text_file(lines, head, lines.path, request, size=len(head)):
+        examples.share_read = lines.share_read()
+        yield examples
+
+
+def _text_file(
+    lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
+) -> Iterable[Examples]:
     how, suffix = request.how, Path(source.lower().removesuffix(".gz")).suffix
-    first = next((line.strip() for line in lines if line.strip()), "")
+    first = next((line.strip() for line in head if line.strip()), "")
     if not first and request.labelled:
         raise InputError(f"{source} is empty")
     if first and how.delimiter is None:
-        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(lines[:20])):
-            return _records(*_json(lines, source, request.labelled), source, request)
-        if not (how.header or tables.names_words(first)) and conll.is_conll(lines, source):
-            return conll.read_conll(lines, source, how)
-        if request.tagged and suffix != ".csv" and not tables.names_words(first):
-            return conll.read_conll(lines, source, how)  # which says what is missing
+        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(head[:20])):
+            return records.from_json(lines, head, source, request, size)
+        if not (how.header or tables.names_words(first)):
+            must_be_conll = request.tagged and suffix != ".csv"  # its reader says what is missing
+            if conll.is_conll(head, source) or must_be_conll:
+                return [conll.read_conll(list(lines), source, how)]
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
-            return _fasttext(lines, source, request.labelled)
+            return [_fasttext(lines, source, request.labelled)]
     asked = how.delimiter or how.text_column or how.header or suffix in (".csv", ".tsv")
-    if first and (request.labelled or asked or tables.is_table(lines, request)):
-        return tables.read_table(lines, source, request)
-    texts = [line.rstrip("\r\n") for line in lines]
-    note = f"{source}: one text a line."
-    return Examples(source, texts, [""] * len(texts), range(1, len(texts) + 1), [note])
+    if first and (request.labelled or asked or tables.is_table(head, request)):
+        return tables.read_table(lines, head, source, request, size)
+    return _plain_lines(iter(lines), source, size)
 
 
-def _cell(value: Any) -> str:
-    """A typed value as a file would hold it. None and NaN are empty."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, dict):
-        return _NESTED
-    if annotations.is_list(value):
-        if len(value) == 1 and np.isscalar(value[0]):  # labelling tools list even a single label
-            return _cell(value[0])
-        return _NESTED if len(value) else ""
-    if value is None or str(value) in ("nan", "<NA>", "NaT"):
-        return ""
-    if isinstance(value, bytes):
-        return "".join(files.read_lines(io.BytesIO(value), "utf-8", "a value in the data"))
-    if getattr(value, "ndim", None) == 0:  # NumPy's or torch's scalar
-        value = value.item()
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _plain_lines(lines: Iterator[str], source: str, size: int | None) -> Iterator[Examples]:
+    for first in itertools.count(1, size or 1):
+        texts = [line.rstrip("\r\n") for line in itertools.islice(lines, size)]
+        if first > 1 and not texts:
+            return
+        numbers, note = range(first, first + len(texts)), f"{source}: one text a line."
+        yield Examples(source, texts, [""] * len(texts), numbers, [note])
 
 
-def _parquet(content: bytes, source: str, request: Request) -> Examples:
-    import polars
-
-    try:
-        frame = polars.read_parquet(io.BytesIO(content))
-        metadata = polars.read_parquet_metadata(io.BytesIO(content))
-    except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{source} is not a whole Parquet file: {error}") from None
-    return _frame(frame, source, request, _tag_names(metadata.get("huggingface", "{}")))
-
-
-def _tag_names(description: str) -> dict[str, list[str]]:
-    """What the numbers in each list column stand for, as Hugging Face's datasets write it down."""
-    names = {}
-    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, IndexError):
-        for column, feature in json.loads(description)["info"]["features"].items():
-            item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
-            names[column] = list(map(str, item["names"])) if "names" in item else []
-    return names
-
-
-def _frame(
-    frame: Any, source: str, request: Request, tag_names: Mapping[str, Sequence[str]] = {}
-) -> Examples:
-    names = list(frame.columns)
-    if len(set(map(str, names))) < len(names):
-        raise InputError(f"{source} has two columns of one name: {shown(names)}")
-    columns = {str(name): frame[name].to_list() for name in names}
-    rows = range(1, len(frame) + 1)
-    return _typed(annotations.Records(source, columns, rows, "row", tag_names), request)
-
-
-def _typed(records: annotations.Records, request: Request) -> Examples:
-    """From columns whose values may be lists and numbers too."""
-    examples = annotations.read(records, request)
-    if examples is None:
-        names, cells = (
-            list(records.columns),
-            [list(map(_cell, c)) for c in records.columns.values()],
-        )
-        examples = tables.from_columns(names, cells, records.lines, records.source, request)
-    examples.unit = records.unit
-    return _flat(examples)
-
-
-def _flat(examples: Examples) -> Examples:
-    for column, problem in (
-        (examples.labels, "several labels"),
-        (examples.texts, "a list of words for a text"),
-    ):
-        if _NESTED in column:
-            where = examples.where(column.index(_NESTED))
-            raise InputError(f"{where}: {problem}; each row must have one text and one label")
-    return examples
-
-
-def _json(lines: list[str], source: str, labelled: bool) -> tuple[list[Any], list[int]]:
-    """The objects of one JSON array or of JSON Lines, and their places or line numbers."""
-
-    def parsed(text: str, line: int) -> Any:
-        try:
-            return json.loads(text.rstrip(), strict=False)
-        except (ValueError, RecursionError) as error:
-            line += getattr(error, "lineno", 1) - 1
-            reason = getattr(error, "msg", error)
-            raise InputError(f"{source}, line {line}: not valid JSON Lines ({reason})") from None
-
-    filled = [n for n, line in enumerate(lines, 1) if line.strip()]
-    whole = "".join(lines)
-    if _ONE_JSON_VALUE.match(whole):
-        records = parsed(whole, 1)
-        records = (
-            list(filter(None, records["annotations"])) if isinstance(records, dict) else records
-        )
-        return records, list(range(1, len(records) + 1))
-    by_line = {n: parsed(lines[n - 1], n) for n in filled}
-    if labelled:
-        return list(by_line.values()), filled
-    numbers = list(range(1, len(lines) + 1))
-    return [by_line.get(n, _BlankLine()) for n in numbers], numbers
-
-
-class _BlankLine(dict[str, str]):
-    """It keeps its place among the texts to predict, with every field empty."""
-
-    def get(self, key: str, default: Any = None) -> str:
-        return ""
-
-
-def _is_spacys(record: Any) -> bool:
-    """(text, {"entities": […]})"""
-    is_pair = isinstance(record, list | tuple) and len(record) == 2
-    return is_pair and isinstance(record[1], Mapping) and "entities" in record[1]
-
-
-def _records(records: list[Any], lines: list[int], source: str, request: Request) -> Examples:
-    records = [{"text": each[0], **each[1]} if _is_spacys(each) else each for each in records]
-    for line, record in zip(lines, records, strict=True):
-        if not isinstance(record, Mapping):
-            raise InputError(f"{source}, line {line}: expected an object with a text and a label")
-    names = list(dict.fromkeys(name for record in records for name in record))
-    if len(names) > MAX_FIELDS:
-        raise InputError(
-            f"{source} has {len(names):,} different fields; the limit is {MAX_FIELDS:,}"
-        )
-    columns = {str(name): [record.get(name, _ABSENT) for record in records] for name in names}
-    examples = _typed(annotations.Records(source, columns, lines), request)
-    if _ABSENT in examples.texts:
-        where = examples.where(examples.texts.index(_ABSENT))
-        raise InputError(f"{where}: this object lacks the text field that the others have")
-    examples.labels = ["" if label == _ABSENT else label for label in examples.labels]
-    return examples
-
-
-def _fasttext(lines: list[str], source: str, labelled: bool) -> Examples:
+def _fasttext(lines: Iterable[str], source: str, labelled: bool) -> Examples:
     texts, labels, numbers = [], [], []
     for n, line in enumerate(lines, 1):
         before, *rest = _FASTTEXT.split(line)
@@ -282,8 +190,8 @@ def _pairs(data: Any, request: Request) -> Examples:
     if not items:
         raise InputError("the data is empty")
     numbers = list(range(1, len(items) + 1))
-    if isinstance(items[0], Mapping) or _is_spacys(items[0]):
-        return _records(items, numbers, source, request)
+    if isinstance(items[0], Mapping) or records.is_spacys(items[0]):
+        return records.from_objects(items, numbers, source, request)
     examples = Examples(source, [], [], numbers, unit="item")
     for i, item in enumerate(items):
         if not (isinstance(item, tuple | list) and len(item) == 2):
@@ -299,7 +207,7 @@ def _pairs(data: Any, request: Request) -> Examples:
             examples.labels.append(as_bio(label))
         elif words or isinstance(text, str):
             examples.texts.append(" ".join(text) if words else text)
-            examples.labels.append(_cell(label))
+            examples.labels.append(records.cell(label))
         else:
             raise InputError(f"{examples.where(i)}: in (label, text), {text!r:.40} is not a text")
-    return _flat(examples)
+    return records.flat(examples)

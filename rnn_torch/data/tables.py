@@ -5,14 +5,15 @@ Each choice needs firm evidence. Where two readings are plausible, the error nam
 
 import contextlib
 import csv
+import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rnn_torch.data import tags
-from rnn_torch.data.examples import Columns, Examples, Request, counted, shown
+from rnn_torch.data.examples import Columns, Examples, Request, Table, counted, shown
 from rnn_torch.data.labels import MISSING, class_key, is_number
 from rnn_torch.errors import InputError
 
@@ -99,8 +100,22 @@ def _called(names: Sequence[str], wanted: str) -> list[int]:
     return exact or [i for i, name in enumerate(names) if _plain(name) == _plain(wanted)]
 
 
+def _one_text_each(request: Request) -> list[Request]:
+    """A request for each column of texts, where several are to be joined."""
+    how, before = request.how, request.trained_on
+    if isinstance(how.text_column, tuple):
+        return [
+            request._replace(how=dataclasses.replace(how, text_column=name))
+            for name in how.text_column
+        ]
+    if how.text_column is None and before and not isinstance(before.text, str):
+        return [request._replace(trained_on=before._replace(text=name)) for name in before.text]
+    return [request]
+
+
 def _named(names: Sequence[str], role: str, request: Request, loosely: bool = True) -> list[int]:
     """The columns with the name asked for, or else the one trained on, or else a usual one."""
+    request = _one_text_each(request)[0]
     asked, before = getattr(request.how, f"{role}_column"), request.trained_on
     if asked is not None and (_called(names, asked) or not asked.isdecimal()):
         return _called(names, asked)
@@ -133,49 +148,48 @@ def _long_fields() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def _bare_rows(lines: list[str], separator: str) -> list[Row]:
-    return [Row(n, line.rstrip("\r\n").split(separator)) for n, line in enumerate(lines, 1)]
+def _bare_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    return (Row(n, line.rstrip("\r\n").split(separator)) for n, line in enumerate(lines, 1))
 
 
-def _quoted_rows(lines: list[str], separator: str, source: str) -> list[Row]:
-    spaced = separator not in ("\t", " ", ONE_COLUMN)
+def _quoted_rows(lines: Iterable[str], separator: str, spaced: bool, source: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
-    rows, line = [], 1
+    line = 1
     with _long_fields():
         try:
             for cells in reader:
-                rows.append(Row(line, cells))
+                yield Row(line, cells)
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
                 f'{source}, line {line}: broken quoting ({error}). A field that opens with " '
                 'must end with one, and a " inside it is written twice.'
             ) from None
-    return rows
 
 
-def _rows(lines: list[str], separator: str, source: str) -> list[Row]:
+def _quotes_count(lines: Iterable[str], head: list[str], separator: str, spaced: bool) -> bool:
     """Commas and semicolons go with quoting. With other separators, quotes may be just text."""
     if separator in (",", ";"):
-        return _quoted_rows(lines, separator, source)
-    if len(separator) > 1:
-        return _bare_rows(lines, separator)
+        return True
+    if len(separator) > 1 or not any('"' in line for line in lines):
+        return False
     try:
-        quoted = _quoted_rows(lines, separator, source)
+        rows = _quoted_rows(lines, separator, spaced, "")
+        starts = {row.line for row in rows if row.line <= len(head)}
     except InputError:
-        return _bare_rows(lines, separator)
-    if len(quoted) == len(lines):
-        return quoted
+        return False
+    if len(starts) == len(head):
+        return True
     # A bare quote can pair up with one on a later row. Then the lines between look like rows.
-    bare, starts = _bare_rows(lines, separator), {row.line for row in quoted}
-    width = _usual_width(_filled(bare))[0]
-    swallowed = [row.cells for row in _filled(bare) if row.line not in starts]
+    bare = _filled(list(_bare_rows(head, separator)))
+    width = _usual_width(bare)[0]
+    swallowed = [row.cells for row in bare if row.line not in starts]
     if width > 1 and swallowed and all(len(cells) == width for cells in swallowed):
         for i in range(width):
             seen = {row.cells[i] for row in bare if row.line in starts and i < len(row.cells)}
             if all(cells[i] in seen or is_number(cells[i]) for cells in swallowed):
-                return bare
-    return quoted
+                return False
+    return True
 
 
 def _sample(lines: list[str], separator: str) -> list[Row]:
@@ -185,7 +199,7 @@ def _sample(lines: list[str], separator: str) -> list[Row]:
         return field[1] + re.sub(r'[\t|;,\n"]', " ", field[0][len(field[1]) :]).strip()
 
     text = _QUOTED_FIELD.sub(defused, "".join(lines[:SAMPLE]))
-    return _filled(_bare_rows(text.split("\n"), separator))
+    return _filled(list(_bare_rows(text.split("\n"), separator)))
 
 
 def _is_punctuation(rows: list[Row]) -> bool:
@@ -323,18 +337,64 @@ def _header(rows: list[Row], source: str, request: Request) -> Row | None:
     )
 
 
-def read_table(lines: list[str], source: str, request: Request) -> Examples:
-    rows = _rows(lines, _separator(lines, source, request), source)
-    filled = _filled(rows)
+def read_table(
+    lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
+) -> Iterator[Examples]:
+    """`head` is the first lines, or all. With a `size`, that many rows come at a time."""
+    separator = _separator(head, source, request)
+    # Rows to predict may be written back, so they keep their spaces unless the layout has those.
+    spaced = request.labelled or f"{separator} " in head[0]
+    spaced |= f'{separator} "' in "".join(head[:SAMPLE])
+    spaced &= separator not in ("\t", " ", ONE_COLUMN)
+    if _quotes_count(lines, head, separator, spaced):
+        rows = _quoted_rows(lines, separator, spaced, source)
+    else:
+        rows = _bare_rows(lines, separator)
+    for examples in from_rows(rows, source, request, size):
+        if examples.table and separator == ";":  # as spreadsheets have it in much of Europe
+            examples.table = examples.table._replace(separator=separator)
+        yield examples
+
+
+def from_rows(
+    rows: Iterator[Row], source: str, request: Request, size: int | None = None
+) -> Iterator[Examples]:
+    some = list(itertools.islice(rows, size))
+    filled = _filled(some)
     if not filled:
         raise InputError(f"{source} has no rows")
     header = _header(filled, source, request)
     names = header.cells if header else None
-    body = [row for row in filled if row.cells != names] if request.labelled else rows
+    title = [row.cells for row in some if header and row.line < header.line]
+    body = [row for row in filled if row.cells != names] if request.labelled else some
     body = [row for row in body if not header or row.line > header.line]
+    width = len(names) if names else _usual_width(filled)[0]
 
-    # Spreadsheets leave unnamed, empty columns at the right; a row may lack those or add more.
-    needed = width = len(names) if names else _usual_width(filled)[0]
+    lines = [row.line for row in body]
+    first = from_columns(names, _as_columns(body, names, width, source), lines, source, request)
+    if header and header is not filled[0]:
+        first.notes.append(f"{source}: the lines above line {header.line} are a title.")
+    if first.table:
+        first.table = first.table._replace(title=title)
+    if first.tagged and size:  # a sentence must not be cut
+        yield from from_rows(itertools.chain(some, rows), source, request)
+        return
+    yield first
+    while body := list(itertools.islice(rows, size)):
+        columns, lines = _as_columns(body, names, width, source), [row.line for row in body]
+        yield from_columns(names, columns, lines, source, like(first, request))
+
+
+def like(first: Examples, request: Request) -> Request:
+    """For a file's later rows: the columns that were chosen for its first."""
+    return request._replace(trained_on=first.columns)
+
+
+def _as_columns(
+    body: list[Row], names: list[str] | None, width: int, source: str
+) -> list[list[str]]:
+    """Spreadsheets leave unnamed, empty columns at the right; a row may lack those or add more."""
+    needed = width
     while names and not names[needed - 1].strip():
         needed -= 1
     for row in body:
@@ -347,12 +407,7 @@ def read_table(lines: list[str], source: str, request: Request) -> Examples:
                 "it, and a title needs a header below it."
             )
         row.cells.extend([""] * (width - len(row.cells)))
-
-    columns = [[row.cells[i] for row in body] for i in range(width)]
-    examples = from_columns(names, columns, [row.line for row in body], source, request)
-    if header and header is not filled[0]:
-        examples.notes.append(f"{source}: the lines above line {header.line} are a title.")
-    return examples
+    return [[row.cells[i] for row in body] for i in range(width)]
 
 
 # The text and label columns.
@@ -434,24 +489,16 @@ def names_words(line: str) -> bool:
     )
 
 
-def from_columns(
-    names: Sequence[str] | None,
+def _chosen(
+    names: Sequence[str],
     columns: Sequence[Sequence[str]],
-    lines: Sequence[int],
+    listed: str,
     source: str,
     request: Request,
-) -> Examples:
-    """Picks the text and label columns of any table, by name or else by what they hold."""
-    if not lines:
-        raise InputError(f"{source} has a header but no rows")
-    numbers = [str(i + 1) for i in range(len(columns))]
-    titles = [name.strip() for name in names] if names else numbers
-    if examples := _tagged_words(titles, columns, lines, source, request):
-        return examples
-    listed = shown(titles, SHOWN_COLUMNS)
+) -> dict[str, int]:
+    """The text column and any label column, by name or else by what they hold."""
     roles = list(_USUAL_NAMES) if request.labelled else ["text"]
-    found = {role: _pointed_at(role, names or [], len(columns), request) for role in roles}
-
+    found = {role: _pointed_at(role, names, len(columns), request) for role in roles}
     for role in roles:
         asked = getattr(request.how, f"{role}_column")
         if asked is not None and not found[role]:
@@ -472,14 +519,41 @@ def from_columns(
                 f"{source}: {problem} the {role}s. The columns are {listed}; name one with "
                 f"--{role}-column."
             )
+    return {role: index for role, (index,) in found.items()}
 
-    text, label = found["text"][0], found[roles[-1]][0]
-    choice = ", ".join(f"{role}s in column {titles[found[role][0]]!r}" for role in roles)
+
+def from_columns(
+    names: Sequence[str] | None,
+    columns: Sequence[Sequence[str]],
+    lines: Sequence[int],
+    source: str,
+    request: Request,
+) -> Examples:
+    """The examples in any table."""
+    if not lines:
+        raise InputError(f"{source} has a header but no rows")
+    titles = (
+        [name.strip() for name in names] if names else [str(i + 1) for i in range(len(columns))]
+    )
+    requests = _one_text_each(request)
+    if len(requests) == 1 and (examples := _tagged_words(titles, columns, lines, source, request)):
+        return examples
+
+    listed = shown(titles, SHOWN_COLUMNS)
+    choices = [_chosen(names or [], columns, listed, source, each) for each in requests]
+    text_at = list(dict.fromkeys(choice["text"] for choice in choices))
+    label_at = choices[0].get("label", text_at[0])
+    text_titles = [titles[i] for i in text_at]
+    note = f"{source}: texts in column {' and '.join(map(repr, text_titles))}"
+    if request.labelled:
+        note += f", labels in column {titles[label_at]!r}"
+    text = text_titles[0] if len(text_at) == 1 else text_titles
     return Examples(
         source,
-        texts=list(columns[text]),
-        labels=list(columns[label]) if request.labelled else [""] * len(lines),
+        texts=list(map("\n".join, zip(*(columns[i] for i in text_at), strict=True))),
+        labels=list(columns[label_at]) if request.labelled else [""] * len(lines),
         lines=lines,
-        notes=[f"{source}: {choice}{'' if names else ' (no header)'}."],
-        columns=Columns(titles[text], titles[label], unnamed=0 if names else len(columns)),
+        notes=[f"{note}{'' if names else ' (no header)'}."],
+        columns=Columns(text, titles[label_at], unnamed=0 if names else len(columns)),
+        table=None if request.labelled else Table(names or titles, columns, bool(names)),
     )

@@ -1,0 +1,203 @@
+"""Tables whose values have types: JSON, Parquet and data frames."""
+
+import contextlib
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rnn_torch import files
+from rnn_torch.data import annotations, tables
+from rnn_torch.data.annotations import Records
+from rnn_torch.data.examples import ABSENT, Examples, Request, Table, shown
+from rnn_torch.errors import InputError
+
+MAX_FIELDS = 1000
+_DECODER = json.JSONDecoder(strict=False)
+_NESTED = "\0nested"  # stands for a list in a column
+# An array of records, or spaCy's examples as annotation tools wrap them. Else a record a line.
+_ONE_JSON_VALUE = re.compile(
+    r'\s*(\[(?!\s*")|\{\s*"classes"\s*:\s*\[[^]]*\]\s*,\s*"annotations"\s*:\s*\[)'
+)
+
+
+def cell(value: Any) -> str:
+    """A typed value as a file would hold it. None and NaN are empty."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        return _NESTED
+    if annotations.is_list(value):
+        if len(value) == 1 and np.isscalar(value[0]):  # labelling tools list even a single label
+            return cell(value[0])
+        return _NESTED if len(value) else ""
+    if value is None or str(value) in ("nan", "<NA>", "NaT"):
+        return ""
+    if isinstance(value, bytes):
+        return "".join(files.lines_of(io.BytesIO(value), "utf-8", "a value in the data"))
+    if getattr(value, "ndim", None) == 0:  # NumPy's or torch's scalar
+        value = value.item()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def flat(examples: Examples) -> Examples:
+    for column, problem in (
+        (examples.labels, "several labels"),
+        (examples.texts, "a list of words for a text"),
+    ):
+        if _NESTED in column:
+            where = examples.where(column.index(_NESTED))
+            raise InputError(f"{where}: {problem}; each row must have one text and one label")
+    return examples
+
+
+def _examples(records: Records, request: Request) -> Examples:
+    names, columns = list(records.columns), list(records.columns.values())
+    examples = annotations.read(records, request)
+    if examples is None:
+        cells = [[v if type(v) is str else cell(v) for v in column] for column in columns]
+        examples = tables.from_columns(names, cells, records.lines, records.source, request)
+    examples.unit = records.unit
+    if not request.labelled and not examples.tagged:
+        examples.table = Table(names, columns)
+    return flat(examples)
+
+
+def from_frame(
+    frame: Any, source: str, request: Request, first_row: int = 1, **more: Any
+) -> Examples:
+    names = list(frame.columns)
+    if len(set(map(str, names))) < len(names):
+        raise InputError(f"{source} has two columns of one name: {shown(names)}")
+    columns = {str(name): frame[name].to_list() for name in names}
+    rows = range(first_row, first_row + len(frame))
+    examples = _examples(Records(source, columns, rows, "row", **more), request)
+    if examples.table:  # with their types
+        examples.table = examples.table._replace(columns=[frame[name] for name in names])
+    return examples
+
+
+def from_parquet(
+    content: Any, source: str, request: Request, size: int | None
+) -> Iterator[Examples]:
+    """`content` is the bytes or, to be read in pieces, the path."""
+    import polars
+
+    def opened() -> Any:
+        return io.BytesIO(content) if isinstance(content, bytes) else content
+
+    try:
+        names = _tag_names(polars.read_parquet_metadata(opened()).get("huggingface", "{}"))
+        rows = polars.scan_parquet(opened(), glob=False)
+        count = max(rows.select(polars.len()).collect().item(), 1)
+        for start in range(0, count, size or count):
+            frame = rows.slice(start, size).collect()
+            examples = from_frame(frame, source, request, start + 1, tag_names=names)
+            examples.share_read = (start + len(frame)) / count
+            request = tables.like(examples, request)
+            yield examples
+    except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{source} is not a whole Parquet file: {error}") from None
+
+
+def _tag_names(description: str) -> dict[str, list[str]]:
+    """What the numbers in each list column stand for, as Hugging Face's datasets write it down."""
+    names = {}
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, IndexError):
+        for column, feature in json.loads(description)["info"]["features"].items():
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
+            names[column] = list(map(str, item["names"])) if "names" in item else []
+    return names
+
+
+def _parsed(text: str, line: int, source: str) -> Any:
+    try:
+        return _DECODER.decode(text.rstrip())
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        reason = getattr(error, "msg", error)
+        raise InputError(f"{source}, line {line}: not valid JSON Lines ({reason})") from None
+
+
+def from_json(
+    lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
+) -> Iterator[Examples]:
+    """One JSON array, or JSON Lines. A blank line keeps its place among texts to predict."""
+    if _ONE_JSON_VALUE.match("".join(head[: tables.SAMPLE])):
+        whole = _parsed("".join(lines), 1, source)
+        listed = list(filter(None, whole["annotations"])) if isinstance(whole, dict) else whole
+        yield from_objects(listed, range(1, len(listed) + 1), source, request)
+        return
+
+    def numbered() -> Iterator[tuple[int, Any]]:
+        for n, line in enumerate(lines, 1):
+            if line.strip() or not request.labelled:
+                yield n, _parsed(line, n, source) if line.strip() else _BlankLine()
+
+    # A field may first turn up late, and all pieces must have the same.
+    names = _field_names(numbered(), source) if size else None
+    remaining = numbered()
+    while piece := list(itertools.islice(remaining, size)):
+        numbers, objects = zip(*piece, strict=True)
+        examples = from_objects(objects, numbers, source, request, names)
+        request = tables.like(examples, request)
+        yield examples
+
+
+class _BlankLine(dict[str, str]):
+    def get(self, key: str, default: Any = None) -> Any:
+        """Every field is empty."""
+
+
+def is_spacys(record: Any) -> bool:
+    """(text, {"entities": […]})"""
+    is_pair = isinstance(record, list | tuple) and len(record) == 2
+    return is_pair and isinstance(record[1], Mapping) and "entities" in record[1]
+
+
+def _as_object(record: Any) -> Any:
+    return (
+        {"text": record[0], **record[1]}
+        if type(record) is not dict and is_spacys(record)
+        else record
+    )
+
+
+def _field_names(numbered: Iterable[tuple[int, Any]], source: str) -> list[str]:
+    names: dict[str, Any] = {}
+    for line, record in numbered:
+        record = _as_object(record)
+        if not isinstance(record, dict | Mapping):
+            raise InputError(f"{source}, line {line}: expected an object with a text and a label")
+        names.update(record)
+        if len(names) > MAX_FIELDS:
+            raise InputError(
+                f"{source} has over {MAX_FIELDS:,} different fields, which is the limit"
+            )
+    return list(names)
+
+
+def from_objects(
+    objects: Sequence[Any],
+    lines: Sequence[int],
+    source: str,
+    request: Request,
+    names: list[str] | None = None,
+) -> Examples:
+    names = names or _field_names(zip(lines, objects, strict=True), source)
+    objects = list(map(_as_object, objects))
+    columns = {str(name): [record.get(name, ABSENT) for record in objects] for name in names}
+    examples = _examples(Records(source, columns, lines), request)
+    if not examples.tagged:
+        examples.labels = ["" if label == ABSENT else label for label in examples.labels]
+        for i in [i for i, text in enumerate(examples.texts) if ABSENT in text]:
+            if examples.texts[i] == ABSENT:
+                raise InputError(
+                    f"{examples.where(i)}: this object lacks the text field that the others have"
+                )
+            examples.texts[i] = examples.texts[i].replace(ABSENT, "")  # one of several fields
+    return examples
