@@ -5,10 +5,10 @@ import glob
 import gzip
 import io
 import os
+import secrets
 import shutil
-import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,26 +30,39 @@ def opened(path: PathLike, limit: int | None = None) -> Iterator[Any]:
         raise InputError(f"cannot read {path}: {_reason(error)}") from None
 
 
-def read_lines(file: Any, encoding: str, source: str) -> list[str]:
+def lines_of(file: Any, encoding: str, source: str) -> Iterator[str]:
     """The lines, each with its ending, less any byte-order mark. U+0085 and U+2028 end none."""
-    lines: list[str] = []
-    size = 0
+    size = count = 0
     try:
         text = io.TextIOWrapper(file, encoding, newline="\n")
         while line := text.readline(MAX_FILE_BYTES // 16):
-            lines.append(line)
             size += len(line)
             if size > MAX_FILE_BYTES or len(line) == MAX_FILE_BYTES // 16:
                 raise _too_large(source)
+            yield line if count else line.removeprefix("\ufeff")
+            count += 1
     except UnicodeError as error:
-        raise undecodable(error, encoding, source, len(lines) + 1) from None
-    lines[:1] = [first.removeprefix("\ufeff") for first in lines[:1]]
-    return lines
+        raise undecodable(error, encoding, source, count + 1) from None
+
+
+class Lines:
+    """A large file's lines. They are read again each time, so that they take no memory."""
+
+    def __init__(self, path: str, encoding: str) -> None:
+        self.path, self.encoding = path, encoding
+        self.share_read: Callable[[], float] = lambda: 0
+
+    def __iter__(self) -> Iterator[str]:
+        size = os.path.getsize(self.path)
+        with opened(self.path) as file:
+            stored = getattr(file, "fileobj", file)  # under gzip
+            self.share_read = lambda: 1 if stored.closed else stored.tell() / size
+            yield from lines_of(file, self.encoding, self.path)
 
 
 def read_text(path: PathLike, encoding: str = "utf-8") -> str:
     with opened(path) as file:
-        return "".join(read_lines(file, encoding, str(path)))
+        return "".join(lines_of(file, encoding, str(path)))
 
 
 def _too_large(path: PathLike) -> InputError:
@@ -66,12 +79,23 @@ def undecodable(error: UnicodeError, encoding: str, source: str, line: int = 1) 
 
 
 @contextlib.contextmanager
+def _folder_beside(target: Path) -> Iterator[Path]:
+    """On Windows, tempfile takes a refusal for a clash of names, and tries billions more."""
+    folder = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """A temporary path to write to. It replaces `path` when the block has ended well."""
     target = Path(path).resolve()
     try:
         # A folder, because safetensors puts a temporary file of its own beside the path it gets.
-        with tempfile.TemporaryDirectory(".tmp", f".{target.name}.", target.parent) as folder:
+        with _folder_beside(target) as folder:
             temporary = Path(folder, target.name)
             temporary.touch()
             mode = (target if target.exists() else temporary).stat().st_mode
@@ -104,7 +128,8 @@ def check_writable(path: PathLike, flag: str, inputs: list[PathLike]) -> None:
         if target.exists() and Path(source).resolve() in target.parent.parents:
             raise InputError(f"{flag} {path} would overwrite a text in {source}")
     try:
-        tempfile.TemporaryDirectory(".tmp", f".{target.name}.", target.parent).cleanup()
+        with _folder_beside(target):
+            pass
     except OSError as error:
         raise InputError(f"cannot write {flag} {path}: {_reason(error)}") from None
 

@@ -8,13 +8,12 @@ import sys
 from collections.abc import Iterator
 
 from rnn_torch import files, terminal
-from rnn_torch.data.examples import Columns, Request
-from rnn_torch.data.reader import read
+from rnn_torch.data.examples import Columns, Examples, Request
+from rnn_torch.data.reader import pieces
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 from rnn_torch.text.features import MAX_TEXT_CHARACTERS, check_length
 
-ROWS = 50_000
 READ_AT_ONCE = 1 << 20  # bytes
 _DATA_FILE = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGNORECASE)
 
@@ -25,12 +24,8 @@ def texts_to_predict(
     if texts and file is not None:
         raise InputError("give texts or --file, not both")
     if file is not None and file != "-":
-        examples = read(file, Request(how, labelled=False, trained_on=columns))
-        for message in examples.notes:
-            terminal.note(message)
-        check_length(examples.texts, examples.where)
-        return (examples.texts[i : i + ROWS] for i in range(0, len(examples), ROWS))
-    if how.text_column or how.delimiter or how.header:
+        return (piece.texts for piece in file_to_predict(file, how, columns))
+    if how.text_column or how.delimiter or how.header or how.sheet:
         raise InputError("a table's columns and header need --file; without it a line is a text")
     if texts:
         for text in filter(_names_a_file, texts):
@@ -42,6 +37,14 @@ def texts_to_predict(
     if sys.stdin.isatty():
         terminal.note("Type one text a line; end with Ctrl-D.")
     return _arriving_lines(how.encoding)
+
+
+def file_to_predict(file: str, how: Reading, columns: Columns | None) -> Iterator[Examples]:
+    for number, piece in enumerate(pieces(file, Request(how, labelled=False, trained_on=columns))):
+        for message in piece.notes if number == 0 else []:
+            terminal.note(message)
+        check_length(piece.texts, piece.where)
+        yield piece
 
 
 def _names_a_file(text: str) -> bool:

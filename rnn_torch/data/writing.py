@@ -1,0 +1,184 @@
+"""Writes a table, a piece at a time, in the format of its suffix. Users' text stays text."""
+
+import csv
+import datetime
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rnn_torch import files
+from rnn_torch.data.examples import ABSENT, Table, counted
+from rnn_torch.data.labels import is_number
+from rnn_torch.errors import InputError, needing
+
+MAX_SHEET_ROWS, MAX_SHEET_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's
+MAX_EXACT_NUMBER = 10**15  # Excel rounds longer ones
+_FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")  # how a cell that a spreadsheet would run begins
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
+Writer = Callable[[Iterable[Table], Path], list[str]]  # which returns notes
+
+
+def check(path: str) -> None:
+    """Before any work is done."""
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"--out {path} must end in one of {', '.join(_WRITERS)}")
+
+
+def write(pieces: Iterable[Table], path: str) -> list[str]:
+    """The file is written whole or not at all. Returns notes."""
+    with files.atomic(path) as temporary:
+        return _WRITERS[Path(path).suffix.lower()](pieces, temporary)
+
+
+def _values(column: Any) -> Sequence[Any]:
+    return column.to_list() if hasattr(column, "to_list") else column
+
+
+def _top(table: Table) -> list[Sequence[str]]:
+    return [*table.title, table.names] if table.has_header else []
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """For formats that tell columns by name."""
+    found: list[str] = []
+    for i, name in enumerate(names):
+        while not name or name in found:
+            name += f"_{i + 1}"
+        found.append(name)
+    return found
+
+
+def _as_text(value: Any) -> str:
+    if value is None or value is ABSENT:
+        return ""
+    return _JSON.encode(value) if isinstance(value, list | dict) else str(value)
+
+
+def _separated(pieces: Iterable[Table], path: Path) -> list[str]:
+    defused = 0
+
+    def cells(values: Iterable[Any]) -> list[str]:
+        nonlocal defused
+        texts = [v if type(v) is str and v is not ABSENT else _as_text(v) for v in values]
+        for i in [i for i, found in enumerate(map(_FORMULA.match, texts)) if found]:
+            if not is_number(texts[i]) and texts[i].strip() != "-":
+                texts[i], defused = f"'{texts[i]}", defused + 1
+        return texts
+
+    with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
+        for number, table in enumerate(pieces):
+            separator = "\t" if path.suffix.lower() == ".tsv" else table.separator
+            writer = csv.writer(file, delimiter=separator)
+            if number == 0:
+                file.write("\ufeff" if table.has_bom else "")
+                writer.writerows(map(cells, _top(table)))
+            writer.writerows(zip(*(cells(_values(c)) for c in table.columns), strict=True))
+    note = f"{counted(defused, 'cell')} got a leading apostrophe, or a spreadsheet would run them."
+    return [note] if defused else []
+
+
+def _rows(table: Table) -> Iterator[tuple[Any, ...]]:
+    return zip(*map(_values, table.columns), strict=True)
+
+
+def _json_lines(pieces: Iterable[Table], path: Path) -> list[str]:
+    with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        for table in pieces:
+            names = _distinct(table.names)
+            for row in _rows(table):
+                record = {k: v for k, v in zip(names, row, strict=True) if v is not ABSENT}
+                file.write(_JSON.encode(record) + "\n")
+    return []
+
+
+def _series(name: str, column: Any) -> Any:
+    """A column of several types becomes text, where polars would drop or change values."""
+    import polars
+
+    if isinstance(column, polars.Series):
+        return column.alias(name)
+    values = [None if value is ABSENT else value for value in column]
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int, float}:
+        return polars.Series(name, values, polars.Float64)
+    if len(kinds) > 1 or kinds & {list, dict}:
+        values = [value if value is None else _as_text(value) for value in values]
+    return polars.Series(name, values)
+
+
+def _parquet(pieces: Iterable[Table], path: Path) -> list[str]:
+    """Each piece goes to a file of its own first, since a later one may widen a column's type."""
+    import polars
+
+    parts = []
+    try:
+        for number, table in enumerate(pieces):
+            parts.append(path.with_name(f"piece {number}"))
+            frame = polars.DataFrame(list(map(_series, _distinct(table.names), table.columns)))
+            frame.write_ipc(parts[-1], compression="lz4")
+        scans = [polars.scan_ipc(part, glob=False) for part in parts]
+        polars.concat(scans, how="vertical_relaxed").sink_parquet(path, row_group_size=1 << 16)
+    except (polars.exceptions.PolarsError, UnicodeError, OverflowError) as error:
+        raise InputError(f"Parquet cannot hold these columns ({error}); write JSON Lines") from None
+    return []
+
+
+def _workbook(pieces: Iterable[Table], path: Path) -> list[str]:
+    with needing("excel"):
+        import xlsxwriter
+
+    how = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
+    try:
+        with xlsxwriter.Workbook(path, how | {"use_zip64": True}) as book:
+            sheet, row = book.add_worksheet(), 0
+            styles = {kind: book.add_format({"num_format": form}) for kind, form in _DATES.items()}
+            for number, table in enumerate(pieces):
+                for values in [*(_top(table) if number == 0 else []), *_rows(table)]:
+                    if row == MAX_SHEET_ROWS or len(values) > MAX_SHEET_COLUMNS:
+                        raise InputError(
+                            "this table is too large for a sheet; write CSV or Parquet"
+                        )
+                    for column, value in enumerate(values):
+                        _write_cell(sheet, row, column, value, styles)
+                    row += 1
+    except xlsxwriter.exceptions.XlsxFileError as error:
+        raise OSError(str(error)) from None
+    return []
+
+
+_DATES = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any, Any]) -> None:
+    """Each type has its own call, since xlsxwriter's `write` would make formulas of texts."""
+    kind = type(value)
+    if kind is bool:
+        sheet.write_boolean(row, column, value)
+    elif (kind is int and abs(value) < MAX_EXACT_NUMBER) or (
+        kind is float and math.isfinite(value)
+    ):
+        sheet.write_number(row, column, value)
+    elif kind in styles:
+        sheet.write_datetime(row, column, value, styles[kind])
+    elif text := _as_text(value):
+        if len(text) > MAX_CELL_CHARACTERS:
+            raise InputError(
+                f"row {row + 1} has a text of over {MAX_CELL_CHARACTERS:,} characters, which a "
+                "sheet cannot hold; write CSV or Parquet"
+            )
+        if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would take it for markup
+            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+        else:
+            sheet.write_string(row, column, text)
+
+
+_WRITERS: dict[str, Writer] = {
+    ".csv": _separated,
+    ".tsv": _separated,
+    ".jsonl": _json_lines,
+    ".parquet": _parquet,
+    ".xlsx": _workbook,
+}
