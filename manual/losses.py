@@ -19,9 +19,10 @@ def cross_entropy(y: Array, labels: ArrayLike) -> tuple[float, Array]:
     if target.ndim == 1:
         target = whole_numbers("labels", target, y.shape[1] - 1)[:, None] == np.arange(y.shape[1])
     target, count = target.astype(y.dtype), max(len(y), 1)
+    weight = target.sum(axis=1, keepdims=True)  # 1, unless a text is to count more or less
     log_p = log_softmax(y)
     loss = -(target * log_p).sum() / count  # (5), (15)
-    dy = (np.exp(log_p) - target) / count  # (6), (16)
+    dy = (np.exp(log_p) * weight - target) / count  # (6), (16)
     return float(loss), dy
 
 

@@ -16,7 +16,7 @@ from rnn_torch.models.joined import Joined
 from rnn_torch.models.recipes import Recipe
 from rnn_torch.tasks.scores import Summary, main_figure
 from rnn_torch.text.copies import groups_of
-from rnn_torch.training import calibration
+from rnn_torch.training import balance, calibration
 from rnn_torch.training.problem import Problem, Tokenised, tokenise
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.trainer import SMALL_CORPUS
@@ -67,9 +67,10 @@ def candidates(problem: Problem) -> list[Recipe]:
         return [recipe for recipe in recipes if recipe.name == (options.recipe or "textbook")]
     over_vectors = [recipe for recipe in recipes if recipe.frozen_vectors]
     if over_vectors and problem.vectors is not None and options.embedding_dim is None:
-        return over_vectors
-    first, *others = recipes
-    return [first, *(recipe for recipe in others if size.characters < recipe.longest * size.rows)]
+        first, *others = over_vectors
+        return [next((recipe for recipe in others if recipe.suits(size)), first)]
+    first, *others = (recipe for recipe in recipes if not recipe.frozen_vectors)
+    return [first, *(recipe for recipe in others if recipe.suits(size))]
 
 
 class _Contest:
@@ -100,7 +101,7 @@ class _Contest:
         self._tell_of_the_split(groups)
 
     def _tell_of_the_split(self, groups: Array) -> None:
-        rows, (kind, parts), say = len(self.problem.train), self.split, self.watcher.say
+        rows, (kind, parts, refit), say = len(self.problem.train), self.split, self.watcher.say
         if kind == "given":
             if seen := int((self.groups < rows).sum()):
                 say(
@@ -112,7 +113,8 @@ class _Contest:
         if kind == "training data":
             say("No class has two different texts, so the model cannot be validated.")
         elif kind == "held out":
-            say(f"Held out {len(parts[0]):,} of {rows:,} for validation.")
+            beside = ", beside the model of all the rows" if refit else ""
+            say(f"Held out {len(parts[0]):,} of {rows:,} for validation{beside}.")
         else:
             say(f"Cross-validating in {len(parts)} folds, beside the model of all {rows:,} rows.")
 
@@ -123,12 +125,20 @@ class _Contest:
         network, logits = (
             self._joined([own, *partners]) if partners else (own.network(), own.logits)
         )
+        if self.problem.options.balance:
+            offsets = self._balancing_offsets(own, logits)
+            network, logits = network.shifted(offsets), logits + offsets.astype(np.float32)
         for member in network.members:
             model_file.round_to_half(member.weights[member.architecture.table(member.weights)])
 
         model = own.judgement.task.model(network, self.problem.options.backend)
         model.columns, model.summary = self.problem.train.columns, self._summary(own, model, logits)
         return Fitted(model, self.valid or None, logits)
+
+    def _balancing_offsets(self, trial: Trial, logits: Array) -> Array:
+        truth = trial.data.truth
+        counts = np.bincount(truth.targets, truth.weights, self.problem.task.outputs)
+        return balance.offsets(counts / counts.sum(), logits, self.truth.targets)
 
     def _best_trial(self, problem: Problem) -> Trial:
         first, *others = candidates(problem)
@@ -144,7 +154,8 @@ class _Contest:
         """Their sum, each with the weight that validation gives it."""
         weights = [1 / len(trials)] * len(trials)
         if self.split.parts:
-            weights = calibration.factors([t.logits for t in trials], self.truth.targets).tolist()
+            answers = [trial.logits for trial in trials]
+            weights = calibration.factors(answers, self.truth.targets, self.truth.weights).tolist()
         pairs = list(zip(trials, weights, strict=True))
         terms = " + ".join(f"{weight:.2f} × {trial.recipe.name}" for trial, weight in pairs)
         self.watcher.say(f"Joined them as {terms}.")
@@ -212,7 +223,7 @@ class _Contest:
             "model": model.kind,
             "recipe": leader.recipe.name,
             "best_epoch": leader.best_epoch,
-            "refit": self.split.kind == "cross-validation",
+            "refit": self.split.refit and bool(self.split.parts),
             "history": leader.history,
             "validation": self.split.kind,
             "valid": scores,
