@@ -1,14 +1,14 @@
 """`rnn_torch.train`. Its keywords are the fields of `Options`, with their defaults and help."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rnn_torch.data.examples import Data
 from rnn_torch.files import PathLike
 from rnn_torch.loading import TrainedModel
-from rnn_torch.options import Options
+from rnn_torch.options import Column, Options
 from rnn_torch.teaching.report import training_page
-from rnn_torch.training.run import run
+from rnn_torch.training.run import OnEpoch, run
 
 
 def train(
@@ -16,11 +16,13 @@ def train(
     valid: Data | None = None,
     *,
     test: Data | None = None,
-    text_column: str | int | None = None,
-    label_column: str | int | None = None,
+    text_column: Column | Sequence[Column] | None = None,
+    label_column: Column | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
     encoding: str = Options.encoding,
+    sheet: str | None = None,
+    balance: bool = Options.balance,
     exact_labels: bool = Options.exact_labels,
     out: PathLike | None = None,
     report: PathLike | None = None,
@@ -50,12 +52,14 @@ def train(
     radius: int = Options.radius,
     activation: str = Options.activation,
     entity: str | None = None,
+    on_epoch: OnEpoch | None = None,
 ) -> TrainedModel:
     """Train a classifier or a tagger, and return it. Its `summary` tells how the run went.
 
-    `data` is a path, a data set's name, a data frame or (label, text) pairs; None is the demo.
-    Each keyword is a flag of `rnn-torch train`, and None leaves the choice to the recipe.
+    `data` is a path or several, a data set's name, a data frame or (label, text) pairs; None is
+    the demo. `on_epoch` is called with each epoch's figures. Each other keyword is a flag of
+    `rnn-torch train`, and None leaves the choice to the recipe.
     """
     keywords = dict(locals())
-    del keywords["data"]
-    return run(data, Options(**keywords), training_page)
+    del keywords["data"], keywords["on_epoch"]
+    return run(data, Options(**keywords), training_page, on_epoch)

@@ -46,7 +46,12 @@ def load(path: files.PathLike, backend: str = "torch") -> TrainedModel:
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     task = Tagging if header["model"] == "window" else Classification
-    header = header | {"task": task.name, "features": task.features[0].kind, "joined": []}
+    header = header | {
+        "task": task.name,
+        "features": task.features[0].kind,
+        "joined": [],
+        "summary": None,
+    }
     return header | {"columns": None, "exact_labels": False, "entity": None, "pool": "last"}
 
 
@@ -60,8 +65,11 @@ def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedMod
     model = task.model(Joined(members) if len(members) > 1 else members[0], backend)
     if header["columns"] is not None:
         text, label, unnamed = model.columns = Columns(*header["columns"])
-        require(isinstance(text, str) and isinstance(label, str), "columns")
-        require(unnamed == 0 or all(0 < int(i) <= unnamed for i in (text, label)), "columns")
+        named = [text, label] if isinstance(text, str) else [*text, label]
+        require(len(named) > 1 and all(isinstance(name, str) for name in named), "columns")
+        require(unnamed == 0 or all(0 < int(i) <= unnamed for i in named), "columns")
+    require(header["summary"] is None or isinstance(header["summary"], dict), "summary")
+    model.summary = header["summary"]
     return model
 
 

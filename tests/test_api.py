@@ -31,7 +31,7 @@ rnn_torch.load("m").evaluate("b.csv")["acuracy"]  # wrong
 
 def test_the_keywords_are_the_options_with_their_defaults():
     keywords = dict(inspect.signature(rnn_torch.train).parameters)
-    del keywords["data"]
+    del keywords["data"], keywords["on_epoch"]
     defaults = {field.name: field.default for field in dataclasses.fields(Options)}
     assert {name: keyword.default for name, keyword in keywords.items()} == defaults
 

@@ -29,7 +29,10 @@ def test_files_of_released_formats_predict_as_they_did(path, backend):
     expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
     model = rnn_torch.load(path, backend)
     assert np.abs(probabilities(model, expected["texts"]) - expected["probabilities"]).max() < 1e-5
-    found = [r if isinstance(r, list) else r.label for r in model.predict(expected["texts"])]
+    found = [
+        [e[:4] for e in r] if isinstance(r, list) else r.label
+        for r in model.predict(expected["texts"])
+    ]
     assert json.loads(json.dumps(found)) == expected["predictions"]
 
 
@@ -40,7 +43,7 @@ def test_any_text_can_be_predicted_and_both_backends_agree(saved, kind, texts):
     texts = [*texts, "Anna was superb in Oslo"]
     assert np.abs(probabilities(model, texts) - probabilities(twin, texts)).max() < 1e-5
     for text, result in zip(texts, model.predict(texts), strict=True):
-        if kind == "window":
+        if samples.DATA[kind] is samples.sentences:
             assert all(entity.text == text[entity.start : entity.end] for entity in result)
         else:
             assert result.probability == pytest.approx(model.predict(text).probability, abs=1e-12)
@@ -110,7 +113,7 @@ def test_every_damaged_tensor_or_setting_is_refused(saved, kind, tmp_path):
     for name in header:
         refused(tensors, {k: v for k, v in header.items() if k != name})
         refused(tensors, header | {name: "nonsense"})
-    if kind != "window":
+    if "shapes" in header:
         refused(tensors, header | {"shapes": [[0, 0]]})
 
 

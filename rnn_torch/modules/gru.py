@@ -5,7 +5,7 @@ Numbers like (31) cite docs/gates.md. The twin is manual/gru.py.
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from rnn_torch.fused import models as fused
 from rnn_torch.modules import gated
@@ -17,6 +17,7 @@ class GRUClassifier(RecurrentClassifier):
     """W_xh, W_hh, b_h and b_hh hold the gates r, u and n side by side, in torch's order."""
 
     gates, has_b_hh, fused_form = 3, True, fused.GRU
+    b_hh: nn.Parameter
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
         words = checked(gated.table_of(self), tokens, lengths, scale)

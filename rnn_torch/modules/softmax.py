@@ -33,7 +33,7 @@ class SoftmaxClassifier(nn.Module):
         """The logits (B, C) of padded texts or, without lengths, of floats (B, num_features)."""
         W, b = self.W, self.b
         if lengths is None:
-            x = tokens
+            x = torch.as_tensor(tokens)
             if not x.is_floating_point():
                 raise ValueError("token ids need lengths, and dense vectors must be floats")
             return x @ W + b  # (14)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -76,6 +77,9 @@ def checked(table: Tensor, tokens: Tensor | Words, lengths: Lengths, scale: Tens
     """
     if isinstance(tokens, Words):
         return tokens
+    if isinstance(tokens, np.ndarray):  # as `model.encode` gives them
+        tokens = torch.as_tensor(tokens, device=table.device)
+        scale = None if scale is None else torch.as_tensor(scale, device=table.device)
     if not isinstance(tokens, Tensor) or tokens.dtype not in _INTEGERS or tokens.ndim not in (2, 3):
         raise ValueError("tokens must be a tensor of integer ids, (B, T) or (B, T, K)")
     if scale is not None and scale.shape != tokens.shape:

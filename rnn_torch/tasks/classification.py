@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from manual.losses import log_softmax
 from manual.words import Array
 from rnn_torch.data.examples import Examples, counted, shortened
 from rnn_torch.data.labels import class_numbers, find_classes
-from rnn_torch.errors import require
+from rnn_torch.errors import InputError, require
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
+from rnn_torch.tasks.explanation import Explanation, explain
 from rnn_torch.tasks.model import Model, as_texts
+from rnn_torch.tasks.prediction import Guess, Prediction
 from rnn_torch.tasks.scores import Scores, class_scores, target_losses
 from rnn_torch.tasks.task import Judgement, Task, Truth
 from rnn_torch.text import corpus, tokenizer
@@ -29,7 +31,7 @@ LISTED_CLASSES = 12
 class Classification(Task):
     name, takes, per_word = "classify", "labelled texts", False
     features = TextFeatures, PieceFeatures
-    options = "tokenizer", "vocabulary", "exact_labels"
+    options = "tokenizer", "vocabulary", "exact_labels", "balance"
 
     labels: list[str]
     exact_labels: bool = False
@@ -47,7 +49,10 @@ class Classification(Task):
     def truth(self, examples: Examples) -> Truth:
         check_length(examples.texts, examples.where)
         classes = class_numbers(examples, self.labels, self.exact_labels)
-        return Truth(classes, np.ones_like(classes))
+        weights = (
+            np.array(examples.weights) / np.mean(examples.weights) if examples.weights else None
+        )
+        return Truth(classes, np.ones_like(classes), weights=weights)
 
     def plain_texts(self, texts: Sequence[str]) -> Sequence[str]:
         return texts
@@ -63,7 +68,8 @@ class Classification(Task):
 
     def judge(self, logits: Array, truth: Truth) -> Judgement:
         """The loss is less noisy than the accuracy."""
-        return Judgement(self, target_losses(logits, truth.targets))
+        losses = target_losses(logits, truth.targets)
+        return Judgement(self, losses if truth.weights is None else losses * truth.weights)
 
     def scores(self, logits: Array, truth: Truth) -> Scores:
         losses, predicted = target_losses(logits, truth.targets), logits.argmax(axis=1)
@@ -81,22 +87,44 @@ class Classification(Task):
         return cls(header["labels"], header["exact_labels"])
 
 
-class Prediction(NamedTuple):
-    label: str
-    probability: float
-
-
 class Classifier(Model[Prediction]):
     chunk = 1 << 17  # characters
 
-    def _probabilities(self, texts: list[str]) -> Array:
-        return np.exp(log_softmax(self.logits(texts).astype(float)))
+    def answers(self, texts: str | Iterable[str]) -> tuple[Array, Array]:
+        """`predict_proba`, and whether each text has a word that the model knows."""
+        logits, known = self.network.answers(as_texts(texts), self.backend, self.chunk)
+        return np.exp(log_softmax(logits.astype(float))), known
 
     def predict_proba(self, texts: str | Iterable[str]) -> Array:
         """(N, C), with the columns in the order of `labels`."""
-        return self._probabilities(as_texts(texts))
+        return np.exp(log_softmax(self.logits(as_texts(texts)).astype(float)))
 
     def _predict(self, texts: list[str]) -> list[Prediction]:
-        p = self._probabilities(texts)
-        best = zip(p.argmax(axis=1).tolist(), p.max(axis=1).tolist(), strict=True)
-        return [Prediction(self.labels[c], probability) for c, probability in best]
+        p, known = self.answers(texts)
+        best = zip(p.argmax(axis=1).tolist(), p.max(axis=1).tolist(), known.tolist(), strict=True)
+        labels = self.labels
+        return [(Prediction if knows else Guess)(labels[c], share) for c, share, knows in best]
+
+    def top(self, texts: str | Iterable[str], k: int) -> list[list[Prediction]]:
+        """For each text, its k likeliest labels, the likeliest first."""
+        p, known = self.answers(texts)
+        ranks, labels = likeliest(p, k), self.labels
+        shares = np.take_along_axis(p, ranks, axis=1).tolist()
+        return [
+            [
+                (Prediction if knows else Guess)(labels[c], share)
+                for c, share in zip(*row, strict=True)
+            ]
+            for knows, *row in zip(known.tolist(), ranks.tolist(), shares, strict=True)
+        ]
+
+    def explain(self, text: str) -> Explanation:
+        """The prediction after each word, and what spoke for it. A notebook draws it."""
+        return explain(self, text)
+
+
+def likeliest(p: Array, k: int) -> Array:
+    """The numbers of each row's k likeliest classes, or of all if there are fewer."""
+    if k < 1:
+        raise InputError(f"the number of labels must be at least 1, not {k}")
+    return p.argmax(axis=1)[:, None] if k == 1 else (-p).argsort(axis=1, kind="stable")[:, :k]

@@ -1,8 +1,9 @@
 """What a trained classifier and a trained tagger have in common."""
 
 import abc
+import copy
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar, overload
 
 from manual.words import Array, Weights
@@ -13,8 +14,8 @@ from rnn_torch.errors import InputError
 from rnn_torch.files import PathLike
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
-from rnn_torch.options import Reading
-from rnn_torch.tasks.scores import Scores, Summary
+from rnn_torch.options import Column, Reading
+from rnn_torch.tasks.scores import Scores, Summary, without_large_matrices
 from rnn_torch.tasks.task import Task
 from rnn_torch.text.features import check_length
 
@@ -53,8 +54,12 @@ class Model(abc.ABC, Generic[Result]):
         return self.network.weights
 
     @weights.setter
-    def weights(self, weights: Weights) -> None:
-        self.network.weights = weights
+    def weights(self, weights: Mapping[str, Any]) -> None:
+        """Arrays, or a state_dict."""
+        self.network.weights = {
+            name: value.numpy(force=True).copy() if hasattr(value, "numpy") else value
+            for name, value in weights.items()
+        }
 
     @property
     def vocabulary(self) -> list[str]:
@@ -84,14 +89,15 @@ class Model(abc.ABC, Generic[Result]):
         self,
         data: Data,
         *,
-        text_column: str | int | None = None,
-        label_column: str | int | None = None,
+        text_column: Column | Sequence[Column] | None = None,
+        label_column: Column | None = None,
         delimiter: str | None = None,
         header: bool | None = None,
         encoding: str = Reading.encoding,
+        sheet: str | None = None,
     ) -> Scores:
         """Scores on anything that `train` reads."""
-        how = Reading(text_column, label_column, delimiter, header, encoding)
+        how = Reading(text_column, label_column, delimiter, header, encoding, sheet)
         request = Request(how, tagged=self.task.per_word, trained_on=self.columns)
         examples = datasets.part(data, request, "test")
         for message in examples.notes:
@@ -99,11 +105,17 @@ class Model(abc.ABC, Generic[Result]):
         return self.score(examples)
 
     def encode(self, texts: str | Sequence[Any]) -> tuple[Array, ...]:
-        """(tokens, lengths, scale) for each network. A tagger wants lists of words."""
+        """(tokens, lengths, scale) for each network."""
         return self.network.inputs([texts] if isinstance(texts, str) else texts)
 
+    def to_module(self, impl: str = "auto", sparse: bool = False) -> Any:
+        """An nn.Module with a copy of the weights. It takes `*encode(texts)`, and gives logits."""
+        return copy.deepcopy(self.network.module(impl=impl, sparse=sparse))
+
     def save(self, path: PathLike) -> None:
-        header = {"task": self.task.name, "columns": self.columns} | self.task.header()
+        summary = self.summary and without_large_matrices(self.summary)
+        header = {"task": self.task.name, "columns": self.columns, "summary": summary}
+        header |= self.task.header()
         model_file.save(path, header, [member.stored() for member in self.network.members])
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from manual.losses import log_softmax
 from manual.words import Array
 
 Z_95 = 1.96  # deviations that hold 95% of a normal distribution
+MAX_STORED_MATRIX = 200  # labels
 
 
 class Figures(TypedDict):
@@ -46,6 +47,12 @@ class Epoch(TypedDict):
     valid_f1: NotRequired[float]
 
 
+class Progress(Epoch):
+    """What `on_epoch` is given."""
+
+    recipe: str
+
+
 class Summary(TypedDict):
     """What `train --json` prints."""
 
@@ -59,6 +66,26 @@ class Summary(TypedDict):
     validation: str
     valid: Scores | None
     test: Scores | None
+
+
+def without_large_matrices(summary: Summary) -> Summary:
+    """For the model file, whose header must stay quick to read."""
+    if len(summary["labels"]) <= MAX_STORED_MATRIX:
+        return summary
+    short: Any = dict(summary)
+    for part in "valid", "test":
+        short[part] = short[part] and short[part] | {"confusion": []}
+    return short
+
+
+def never_predicted(scores: Scores) -> list[str]:
+    """The classes that occur, and that the model never answered."""
+    answered = np.any(scores["confusion"], axis=0)
+    if "words" in scores:  # a type's tags are B- and I-
+        found = {tag[2:] for tag, used in zip(scores["labels"], answered, strict=True) if used}
+    else:
+        found = {label for label, used in zip(scores["labels"], answered, strict=True) if used}
+    return [name for name, of in scores["per_class"].items() if of["support"] and name not in found]
 
 
 def interval(share: float, trials: float) -> list[float]:
@@ -111,6 +138,20 @@ def class_scores(
         "per_class": dict(zip(labels, by_class, strict=True)),
         "confusion": confusion.tolist(),
     }
+
+
+def per_class_rows(scores: Scores) -> list[list[str]]:
+    """Each class's name, precision, recall, F1 and count, for a table."""
+    return [
+        [
+            label,
+            f"{of['precision']:.1%}",
+            f"{of['recall']:.1%}",
+            f"{of['f1']:.1%}",
+            f"{of['support']:,}",
+        ]
+        for label, of in scores["per_class"].items()
+    ]
 
 
 def _with_interval(value: float, bounds: list[float]) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from rnn_torch import files, terminal
-from rnn_torch.data.examples import Data
+from rnn_torch.data.examples import Data, shown
 from rnn_torch.data.reader import is_path
 from rnn_torch.errors import DivergedError, InputError
 from rnn_torch.options import Options
-from rnn_torch.tasks.scores import Scores
+from rnn_torch.tasks.scores import Progress, Scores, never_predicted
 from rnn_torch.training.checkpoint import Checkpoint, SideFiles, claimed
 from rnn_torch.training.fit import Fitted, Watcher, fit
 from rnn_torch.training.inputs import Inputs, check_model, read_inputs
@@ -19,12 +19,14 @@ from rnn_torch.training.processes import Processes
 from rnn_torch.training.trial import Saved, Trial
 
 Report = Callable[[Fitted, Inputs], str]  # draws the page of --report
+OnEpoch = Callable[[Progress], object]
 
 
 class Reporter(Watcher):
     """Talks on standard error, and keeps the checkpoint. Only the first process does either."""
 
-    def __init__(self, options: Options, rank: int) -> None:
+    def __init__(self, options: Options, rank: int, on_epoch: OnEpoch | None) -> None:
+        self.on_epoch = on_epoch if rank == 0 else None
         self.options, self.talks = options, rank == 0 and not options.quiet
         self.checkpoint: Checkpoint | None = None
         self.named_the_device = False
@@ -39,12 +41,14 @@ class Reporter(Watcher):
     def trial_begins(self, trial: Trial) -> None:
         if trial.backend == "torch" and not self.named_the_device:
             self.named_the_device = True
-            if gpu := _gpu_name(self.options):
-                self.say(f"Training on {gpu}.")
+            if note := _device_note(self.options):
+                self.say(note)
 
     def epoch_ends(self, trials: Sequence[Trial], leader: Trial) -> None:
         if self.checkpoint:
             self.checkpoint.write_if_due(trials, leader)
+        if self.on_epoch and not trials[-1].screening:
+            self.on_epoch({"recipe": trials[-1].recipe.name, **trials[-1].history[-1]})
 
     def earlier_run(self) -> list[Saved]:
         if self.checkpoint is None:
@@ -60,13 +64,13 @@ class Reporter(Watcher):
         return []
 
 
-def run(data: Data | None, options: Options, report: Report) -> Any:
+def run(data: Data | None, options: Options, report: Report, on_epoch: OnEpoch | None) -> Any:
     check_model(options)
     if options.device not in ("auto", "cpu"):
-        _gpu_name(options)  # which refuses a device that is not there
+        _device_note(options)  # which refuses a device that is not there
     with contextlib.ExitStack() as stack:
         processes = stack.enter_context(_joined(options))
-        reporter, first = Reporter(options, processes.rank), processes.rank == 0
+        reporter, first = Reporter(options, processes.rank, on_epoch), processes.rank == 0
         if first:
             _check_outputs(data, options)
         if first and options.out:
@@ -85,10 +89,10 @@ def run(data: Data | None, options: Options, report: Report) -> Any:
     return fitted.model
 
 
-def _gpu_name(options: Options) -> str | None:
-    from rnn_torch.training.torch_backend import gpu_name
+def _device_note(options: Options) -> str | None:
+    from rnn_torch.training.torch_backend import device_note
 
-    return gpu_name(options.device)
+    return device_note(options)
 
 
 @contextlib.contextmanager
@@ -100,12 +104,18 @@ def _joined(options: Options) -> Iterator[Processes]:
     else:
         from rnn_torch.training.distributed import group
 
-        with group(options.device) as processes:
+        with group(options) as processes:
             yield processes
 
 
 def _check_outputs(data: Any, options: Options) -> None:
-    given = data, options.valid, options.test, options.vectors, options.vocabulary
+    given = (
+        *(data if isinstance(data, list | tuple) else [data]),
+        options.valid,
+        options.test,
+        options.vectors,
+        options.vocabulary,
+    )
     used: list[Any] = [source for source in given if is_path(source) and os.path.exists(source)]
     if options.out:
         files.check_writable(options.out, "--out", used)
@@ -131,6 +141,11 @@ def _deliver(fitted: Fitted, inputs: Inputs, reporter: Reporter, report: Report)
             f"This model is no better than always answering the majority class "
             f"({scores['majority']:.1%}). More data, or other settings, may help."
         )
+    if scores and (missed := never_predicted(scores)):
+        remedy = (
+            "More examples" if options.balance or "words" in scores else "--balance, or more rows,"
+        )
+        reporter.say(f"The model never predicted {shown(missed)}. {remedy} may help.")
     if options.out:
         model.save(options.out)
         reporter.say(f"Saved {options.out}.")
