@@ -52,7 +52,7 @@ def through_time(W_hh: Array, h: Array, dh: Array) -> Array:
     dz = 1 - h[1:] ** 2  # the slope of tanh
     for t in reversed(range(len(dz))):
         dz[t] *= dh[t + 1]  # (9)
-        dh[t] += dz[t] @ W_hh.T  # (11)
+        dh[t] += dz[t] @ W_hh.T  # (11); with a loss at every step, (48)
     return dz
 
 

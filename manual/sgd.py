@@ -26,6 +26,6 @@ def sgd_step(
 
 
 def clipped(grad: Array, limit: float | None) -> Array:
-    """The gradient, scaled down to a norm of `limit` if it is over that."""
+    """The gradient, scaled down to a norm of `limit` if it is over that. (46)"""
     norm = 0 if limit is None else float(np.linalg.norm(grad))
     return grad * (limit / norm) if limit is not None and norm > limit else grad

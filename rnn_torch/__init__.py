@@ -3,9 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rnn_torch.shadowing import our_manual
+
 if TYPE_CHECKING:
     from rnn_torch.api import train
     from rnn_torch.errors import InputError
+    from rnn_torch.estimator import TextClassifier
     from rnn_torch.loading import load
     from rnn_torch.modules.elman import ElmanClassifier
     from rnn_torch.modules.gru import GRUClassifier
@@ -13,10 +16,14 @@ if TYPE_CHECKING:
     from rnn_torch.modules.lstm import LSTMClassifier
     from rnn_torch.modules.rnn import GRU, LSTM, ElmanRNN
     from rnn_torch.modules.softmax import SoftmaxClassifier
+    from rnn_torch.modules.tuning import parameter_groups
+    from rnn_torch.modules.two_way import RecurrentTagger
     from rnn_torch.modules.window import WindowTagger
-    from rnn_torch.tasks.classification import Classifier, Prediction
+    from rnn_torch.tasks.classification import Classifier
+    from rnn_torch.tasks.explanation import Explanation
+    from rnn_torch.tasks.prediction import Entity, Prediction
     from rnn_torch.tasks.scores import Scores, Summary
-    from rnn_torch.tasks.tagging import Entity, Tagger
+    from rnn_torch.tasks.tagging import Tagger
     from rnn_torch.teaching.check import check_backward
     from rnn_torch.text.tokenizer import tokenize
 
@@ -28,18 +35,22 @@ __all__ = [
     "ElmanClassifier",
     "ElmanRNN",
     "Entity",
+    "Explanation",
     "GRUClassifier",
     "InputError",
     "JoinedClassifier",
     "LSTMClassifier",
     "Prediction",
+    "RecurrentTagger",
     "Scores",
     "SoftmaxClassifier",
     "Summary",
     "Tagger",
+    "TextClassifier",
     "WindowTagger",
     "check_backward",
     "load",
+    "parameter_groups",
     "tokenize",
     "train",
 ]
@@ -49,21 +60,25 @@ _HOMES = {
     "Classifier": "tasks.classification",
     "ElmanClassifier": "modules.elman",
     "ElmanRNN": "modules.rnn",
-    "Entity": "tasks.tagging",
+    "Entity": "tasks.prediction",
+    "Explanation": "tasks.explanation",
     "GRU": "modules.rnn",
-    "LSTM": "modules.rnn",
     "GRUClassifier": "modules.gru",
-    "LSTMClassifier": "modules.lstm",
     "InputError": "errors",
     "JoinedClassifier": "modules.joined",
-    "Prediction": "tasks.classification",
+    "LSTM": "modules.rnn",
+    "LSTMClassifier": "modules.lstm",
+    "Prediction": "tasks.prediction",
+    "RecurrentTagger": "modules.two_way",
     "Scores": "tasks.scores",
     "SoftmaxClassifier": "modules.softmax",
     "Summary": "tasks.scores",
     "Tagger": "tasks.tagging",
+    "TextClassifier": "estimator",
     "WindowTagger": "modules.window",
     "check_backward": "teaching.check",
     "load": "loading",
+    "parameter_groups": "modules.tuning",
     "tokenize": "text.tokenizer",
     "train": "api",
 }
@@ -72,7 +87,11 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rnn_torch' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"rnn_torch.{_HOMES[name]}"), name)
+    with our_manual():
+        value = globals()[name] = getattr(
+            importlib.import_module(f"rnn_torch.{_HOMES[name]}"), name
+        )
+    return value
 
 
 def __dir__() -> list[str]:

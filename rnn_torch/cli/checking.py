@@ -10,21 +10,22 @@ from rnn_torch.teaching.measure import TOLERANCE, errors
 from rnn_torch.terminal import printable
 
 
-def run(file: str | None, template: bool) -> bool:
+def run(file: str | None, template: bool, model: str | None) -> bool:
     """Prints the findings, and returns whether everything matched."""
+    exercise = check.exercise_for(model or "elman")
     if template:
         if file is not None:
             raise InputError(f"--template prints a file; to keep it, add > {file}")
-        print(check.TEMPLATE, end="")
+        print(exercise.template, end="")
         return True
     if file is None:
-        return _parity_table()
+        return _parity_table(model)
     try:
-        check.check_backward(_function_in(file))
+        check.check_backward(_function_in(file), model or "elman")
     except AssertionError as failure:
         print(*map(printable, str(failure).split("\n")), sep="\n")
         return False
-    print(f"The loss and all five gradients match on {len(check.cases())} texts.")
+    print(f"The loss and all the gradients match on {len(check.cases(exercise))} texts.")
     return True
 
 
@@ -32,6 +33,8 @@ def _function_in(file: str) -> Any:
     if not os.path.isfile(file):
         raise InputError(f"{file}: no such file; `rnn-torch check --template` prints a starter")
     sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as `python FILE` would
+    if os.path.isfile(os.path.join(sys.path[0], "manual.py")):  # then `import manual` means hers
+        del sys.modules["manual"]
     module = sys.modules["your_backward"] = type(sys)("your_backward")
     module.__file__ = file
     try:
@@ -44,14 +47,14 @@ def _function_in(file: str) -> Any:
     return module.loss_and_grads
 
 
-def _parity_table() -> bool:
+def _parity_table(model: str | None) -> bool:
     from rnn_torch.cli.display import show_table
-    from rnn_torch.models.registry import ARCHITECTURES
+    from rnn_torch.models.registry import ARCHITECTURES, named
     from rnn_torch.teaching.parity import random_case, results
 
     lengths, all_match = [5, 0, 12, 1, 3], True
     print("Relative error against plain autograd, with shared weights.")
-    for architecture in ARCHITECTURES:
+    for architecture in named(model) if model else ARCHITECTURES:
         rows = []
         # The kernels run in float32, as in training, so that none is compiled just for this table.
         for impl, dtype in ("manual", "float64"), ("fused", "float32"):

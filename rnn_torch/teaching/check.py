@@ -1,43 +1,47 @@
-"""Checks someone's own backward pass for the one-hot Elman model, and names likely mistakes."""
+"""Checks someone's own backward pass for a one-hot recurrent model, and names likely mistakes."""
 
 import itertools
+import re
 import traceback
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from manual import elman
 from manual.words import Array, Weights
-from rnn_torch.teaching import faults
+from rnn_torch.errors import InputError
+from rnn_torch.models import registry
+from rnn_torch.teaching import faults, gated_faults, templates
 from rnn_torch.teaching.measure import errors, relative_error
 
-TOLERANCE = 1e-8
+TOLERANCE, TINY = 1e-8, 1e-4
+DEVIATION = 0.5  # large, since tiny weights would hide a missing transpose
+SHORT_TEXTS = [1], [1, 2], [2, 2], [3, 0, 1], [1, 0, 1]
+LONGER_TEXTS = {6: registry.Sizes(5, 5, 5), 12: registry.Sizes(7, 3, 6)}  # by their length
+ONE_NUMBER = ".T does nothing to a 1-D array, and @ then gives one number. Use np.outer(a, b)."
 Candidate = Callable[[Weights, Array, int], Any]
-
-TEMPLATE = '''"""Write the backward pass, then run: rnn-torch check THIS_FILE.py"""
-
-import numpy as np
+Results = dict[str, Any]  # "loss", and "dW" for each weight W
 
 
-def loss_and_grads(weights, tokens, label):
-    """The loss of one text (a 1-D array of word ids) and its gradients, keyed as `weights`."""
-    W_xh, W_hh, b_h = weights["W_xh"], weights["W_hh"], weights["b_h"]  # (V, H), (H, H), (H,)
-    W_hy, b_y = weights["W_hy"], weights["b_y"]  # (H, C), (C,)
+class Exercise(NamedTuple):
+    architecture: registry.Architecture
+    template: str
+    mistaken: Callable[..., tuple[float, Weights]]  # a `Candidate` that also takes faults' names
+    faults: Mapping[str, str]  # with their hints
+    most_faults: int  # that are looked for at once
 
-    h = [np.zeros(len(W_hh))]  # h[0] is the start, and h[t + 1] the state after word t
-    for token in tokens:
-        h.append(np.tanh(W_xh[token] + h[-1] @ W_hh + b_h))  # (2)
-    y = h[-1] @ W_hy + b_y  # (3)
-    p = np.exp(y - y.max()) / np.exp(y - y.max()).sum()  # (4)
-    loss = -np.log(p[label])  # (5)
 
-    grads = {name: np.zeros_like(value) for name, value in weights.items()}
-    # Your turn. The numbers are the equations of docs/bptt.md.
-    # Start from dy (6), which gives grads["W_hy"], grads["b_y"] (7) and dh (8).
-    # Then, from the last word to the first: dz (9), the sums (10) and (12), and the next dh (11).
-    return loss, grads
-'''
+EXERCISES = {
+    "elman": Exercise(registry.ELMAN, templates.ELMAN, faults.loss_and_grads, faults.FAULTS, 3),
+    "gru": Exercise(registry.GRU, templates.GRU, gated_faults.gru, gated_faults.GRU_FAULTS, 2),
+    "lstm": Exercise(registry.LSTM, templates.LSTM, gated_faults.lstm, gated_faults.LSTM_FAULTS, 2),
+}
+
+
+def exercise_for(model: str) -> Exercise:
+    if model not in EXERCISES:
+        raise InputError(f"--model must be one of {', '.join(EXERCISES)}, not {model!r}")
+    return EXERCISES[model]
 
 
 class Case(NamedTuple):
@@ -46,23 +50,26 @@ class Case(NamedTuple):
     label: int
 
     def __str__(self) -> str:
-        (V, H), C = self.weights["W_xh"].shape, len(self.weights["b_y"])
+        V, (H, C) = len(self.weights["W_xh"]), self.weights["W_hy"].shape
         return f"tokens {self.tokens.tolist()}, label {self.label} (V={V}, H={H}, C={C})"
 
 
-def cases() -> list[Case]:
-    """Smallest first. Weights are large and non-symmetric: tiny ones hide a missing transpose."""
+class Outcome(NamedTuple):
+    case: Case
+    found: Results
+    right: Results
+
+
+def cases(exercise: Exercise) -> list[Case]:
+    """Smallest first."""
     rng = np.random.default_rng(0)
-    small = [[1], [1, 2], [2, 2], [3, 0, 1], [1, 0, 1]]
-    texts = [(tokens, 4, 3, 2) for tokens in small]
-    texts += [
-        (rng.integers(V, size=n).tolist(), V, H, C) for n, V, H, C in [(6, 5, 5, 5), (12, 7, 6, 3)]
-    ]
+    texts = [(np.array(tokens), registry.Sizes(4, 2, 3)) for tokens in SHORT_TEXTS]
+    texts += [(rng.integers(sizes.features, size=n), sizes) for n, sizes in LONGER_TEXTS.items()]
     found = []
-    for i, (tokens, V, H, C) in enumerate(texts):
-        shapes = {"W_xh": (V, H), "W_hh": (H, H), "b_h": (H,), "W_hy": (H, C), "b_y": (C,)}
-        weights = {name: rng.normal(0, 0.5, shape) for name, shape in shapes.items()}
-        found.append(Case(weights, np.array(tokens), (i + 1) % C))
+    for number, (tokens, sizes) in enumerate(texts, 1):
+        shapes = exercise.architecture.shapes(sizes)
+        weights = {name: rng.normal(0, DEVIATION, shape) for name, shape in shapes.items()}
+        found.append(Case(weights, tokens, number % sizes.outputs))
     return found
 
 
@@ -77,7 +84,13 @@ def _run(candidate: Candidate, case: Case) -> dict[str, Any]:
         with np.errstate(all="ignore"):
             result = candidate(weights, case.tokens.copy(), case.label)
     except (Exception, SystemExit) as error:
-        raise AssertionError(f"On {case}, your function raised {described(error)}") from error
+        line = _their_frames(error)[-1].line if _their_frames(error) else ""
+        hint = (
+            f"\nLikely mistake: {ONE_NUMBER}"
+            if re.search(r"(h\[.*\]|h)\.T *(@|\.dot)", line or "")
+            else ""
+        )
+        raise AssertionError(f"On {case}, your function raised {described(error)}{hint}") from error
 
     def require(holds: Any, problem: str) -> None:
         if not holds:
@@ -98,71 +111,81 @@ def _run(candidate: Candidate, case: Case) -> dict[str, Any]:
         except (TypeError, ValueError, RuntimeError):
             require(False, f"{name} is not an array of numbers")
         shape = np.shape(expected)
-        require(
-            value.shape == shape, f"{name} has shape {value.shape}, but must have shape {shape}"
-        )
+        hint = f". Likely mistake: {ONE_NUMBER[:-1]}" if value.ndim == 0 else ""
+        problem = f"{name} has shape {value.shape}, but must have shape {shape}{hint}"
+        require(value.shape == shape, problem)
         require(np.isfinite(value).all(), f"{name} holds NaN or infinity")
     return found
 
 
-def described(error: BaseException) -> str:
-    """The error, and the deepest line of the file that we called into."""
+def _their_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """Those in the file that we called into."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
-    theirs = [frame for frame in frames if frame.filename == frames[0].filename]
+    return [frame for frame in frames if frame.filename == frames[0].filename]
+
+
+def described(error: BaseException) -> str:
+    theirs = _their_frames(error)
     place = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _diagnosis(results: list[tuple[Case, dict[str, Any], dict[str, Any]]]) -> list[str]:
+def _equal(a: Any, b: Any) -> bool:
+    return relative_error(a, b) <= TOLERANCE
+
+
+def _hints(exercise: Exercise, outcomes: list[Outcome], compared: list[str]) -> list[str]:
+    """For the fewest faults that give the same numbers in every case."""
+
+    def explain(names: tuple[str, ...], outcome: Outcome) -> bool:
+        theirs = _named(*exercise.mistaken(*outcome.case, names))
+        return all(_equal(outcome.found[name], theirs[name]) for name in compared)
+
+    in_forward = compared == ["loss"]
+    known = [name for name in exercise.faults if name.startswith("forward:") == in_forward]
+    for count in range(1, exercise.most_faults + 1):
+        for names in itertools.combinations(known, count):
+            if all(explain(names, outcome) for outcome in outcomes[1:] + outcomes[:1]):
+                return [f"Likely mistake: {exercise.faults[name]}." for name in names]
+    return []
+
+
+def _diagnosis(exercise: Exercise, outcomes: list[Outcome]) -> list[str]:
     """Advice, given only where it explains the numbers of every case."""
 
     def always(holds: Callable[[Any, Any], bool], name: str) -> bool:
-        return all(holds(found[name], right[name]) for _, found, right in results)
+        return all(holds(found[name], right[name]) for _, found, right in outcomes)
 
-    def equal(a: Any, b: Any) -> bool:
-        return relative_error(a, b) <= TOLERANCE
-
-    wrong = [name for name in results[0][2] if not always(equal, name)]
-    if all(always(lambda a, b: relative_error(a, b) < 1e-4, name) for name in wrong):
+    everything = list(outcomes[0].right)
+    wrong = [name for name in everything if not always(_equal, name)]
+    if all(always(lambda a, b: relative_error(a, b) < TINY, name) for name in wrong):
         return ["The errors are tiny: look for float32, or for an epsilon added inside the log."]
-    if all(always(lambda a, b: equal(-a, b), name) for name in wrong):
+    if all(always(lambda a, b: _equal(-a, b), name) for name in wrong):
         return [f"Likely mistake: a flipped sign in {', '.join(wrong)}. dy is p - onehot(label)."]
     if "loss" in wrong:
-        return ["The loss is wrong, so mend the forward pass first (equations 2 to 5)."]
-    for count in range(1, 4):
-        for names in itertools.combinations(faults.FAULTS, count):
-            if all(
-                max(
-                    errors(
-                        found,
-                        _named(
-                            *faults.loss_and_grads(case.weights, case.tokens, case.label, names)
-                        ),
-                    ).values()
-                )
-                <= TOLERANCE
-                for case, found, _ in reversed(results)
-            ):
-                return [f"Likely mistake: {faults.FAULTS[name]}." for name in names]
+        first = "The loss is wrong, so mend the forward pass first."
+        return [first, *_hints(exercise, outcomes, ["loss"])]
+    if hints := _hints(exercise, outcomes, everything):
+        return hints
     if all(always(lambda a, b: not a.any(), name) for name in wrong):
         return [f"{', '.join(wrong)}: still all zeros, so that part is left to write."]
     return ["The numbers match no mistake that we know. Work through that case by hand."]
 
 
-def check_backward(loss_and_grads: Candidate) -> None:
+def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
     """Checks `loss_and_grads(weights, tokens, label) -> (loss, grads)` on texts of rising length.
 
-    Raises AssertionError with the smallest failing case, the wrong gradients and the likely cause.
+    `model` is "elman", "gru" or "lstm". Raises AssertionError with the smallest failing case, the
+    wrong gradients and the likely cause.
     """
     __tracebackhide__ = True
-    results = []
-    for case in cases():
-        right = elman.loss_and_grads(
-            case.weights, case.tokens[None], [len(case.tokens)], [case.label]
-        )
-        results.append((case, _run(loss_and_grads, case), _named(*right)))
-    for case, found, expected in results:
-        sizes = errors(found, expected)
+    exercise, outcomes = exercise_for(model), []
+    for case in cases(exercise):
+        batch = case.tokens[None], [len(case.tokens)], [case.label]
+        right = exercise.architecture.twin.loss_and_grads(case.weights, *batch)
+        outcomes.append(Outcome(case, _run(loss_and_grads, case), _named(*right)))
+    for case, found, right in outcomes:
+        sizes = errors(found, right)
         if wrong := [f"{name} (error {e:.2g})" for name, e in sizes.items() if e > TOLERANCE]:
             lines = [f"Smallest failing case: {case}.", f"Wrong: {', '.join(wrong)}."]
-            raise AssertionError("\n".join(lines + _diagnosis(results)))
+            raise AssertionError("\n".join(lines + _diagnosis(exercise, outcomes)))

@@ -1,4 +1,4 @@
-"""One text's backward pass with the usual mistakes as switches.
+"""One text's Elman backward pass with the usual mistakes as switches.
 
 `compare/` feeds these to the parity check to show that it catches them, and `rnn-torch check`
 holds a student's numbers against them to name the mistake.
@@ -12,14 +12,22 @@ from manual import elman
 from manual.losses import cross_entropy
 from manual.words import Array, Weights
 
+# The hints are in the starter file's own names, so that they can be typed as they stand.
 FAULTS = {
-    "transpose": "a missing transpose: dh[t-1] is dz @ W_hh.T, not dz @ W_hh (equation 11)",
-    "outer": "a misplaced transpose: dW_hh adds outer(h[t-1], dz), in that order (equation 10)",
-    "slope": "a missing 1 - h²: dz is dh[t] * (1 - h[t]**2), the slope of tanh (equation 9)",
-    "slope_twice": "tanh applied twice: the slope is 1 - h[t]**2, with no tanh (equation 9)",
-    "slope_state": "the slope of the wrong step: dz uses h[t], not h[t-1] (equation 9)",
-    "state": "h[t] for h[t-1]: dW_hh pairs dz with the state before the step (equation 10)",
-    "wrap": "h[-1] read as the last state: before the first word the state is 0 (equation 10)",
+    "transpose": "a missing transpose: dh = dz @ W_hh.T, not dz @ W_hh (equation 11)",
+    "outer": "a misplaced transpose: dW_hh adds np.outer(h[t], dz), in that order (equation 10)",
+    "inner": "h.T @ dz on 1-D arrays, which is one number, as .T does nothing to them: dW_hh adds "
+    "np.outer(h[t], dz) (equation 10)",
+    "slope": "a missing 1 - h²: dz = dh * (1 - h[t + 1]**2), the slope of tanh (equation 9)",
+    "slope_twice": "tanh applied twice: the slope is 1 - h[t + 1]**2, with no tanh (equation 9)",
+    "slope_state": "h off by one step in the slope: dz = dh * (1 - h[t + 1]**2), with the state "
+    "after word t (equation 9)",
+    "state": "h off by one step, too late: dW_hh adds np.outer(h[t], dz), with the state before "
+    "word t (equation 10)",
+    "early": "h off by one step, too early: dW_hh adds np.outer(h[t], dz), since h[0] is the start "
+    "and h[-1] is the last state (equation 10)",
+    "last": "h off by one step at the end: dW_hy = np.outer(h[T], dy) (equation 7)",
+    "forwards": "looping forwards: dh starts at the last word, so loop for t in reversed(range(T))",
     "assign_W_hh": "= for +=: dW_hh is all zeros, but must sum over all the steps (equation 10)",
     "assign_b_h": "= for +=: db_h is a sum over all the steps (equation 10)",
     "no_time": "nothing passed back through time: after each step, dh = dz @ W_hh.T (equation 11)",
@@ -44,15 +52,17 @@ def loss_and_grads(
     dy = -dy if "sign" in faults else dy
 
     grads = {name: np.zeros_like(value) for name, value in weights.items()}
-    grads["W_hy"], grads["b_y"] = np.outer(h[-1], dy), dy
+    grads["W_hy"], grads["b_y"] = np.outer(h[-2] if "last" in faults else h[-1], dy), dy
     dh = dy @ weights["W_hy"].T
-    for t in reversed(range(len(tokens))):
+    steps = range(len(tokens))
+    for t in steps if "forwards" in faults else reversed(steps):
         now = h[t] if "slope_state" in faults else h[t + 1]
         now = np.tanh(now) if "slope_twice" in faults else now
         dz = dh if "slope" in faults else dh * (1 - now**2)
 
-        before = h[t + 1] if "state" in faults else h[-1] if "wrap" in faults and t == 0 else h[t]
+        before = h[t + 1] if "state" in faults else h[t - 1] if "early" in faults else h[t]
         outer = np.outer(dz, before) if "outer" in faults else np.outer(before, dz)
+        outer = np.full_like(outer, before @ dz) if "inner" in faults else outer
         grads["W_hh"] = outer + (0 if "assign_W_hh" in faults else grads["W_hh"])
         grads["b_h"] = dz + (0 if "assign_b_h" in faults else grads["b_h"])
         row = grads["W_xh"][tokens[t]]

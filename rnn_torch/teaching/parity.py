@@ -46,7 +46,7 @@ def random_case(
 ) -> Case:
     """The padding holds ids that are out of range."""
     rng = np.random.default_rng(seed)
-    embedding = embedding or (4 if architecture.recipes[0].embedding_dim else None)
+    embedding = embedding or (4 if architecture.per_word else None)
     shapes = architecture.shapes(Sizes(WORDS, classes, hidden, embedding, radius))
     weights = {name: rng.normal(0, DEVIATION, shape) for name, shape in shapes.items()}
     if max(lengths) > CHAOTIC_LENGTH or hidden > CHAOTIC_SIZE:
