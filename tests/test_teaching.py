@@ -2,6 +2,8 @@
 
 import functools
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -11,8 +13,9 @@ import torch
 import manual.elman
 import rnn_torch
 from rnn_torch.models.registry import ARCHITECTURES
-from rnn_torch.teaching import faults
-from rnn_torch.teaching.explain import explain
+from rnn_torch.pages import charts
+from rnn_torch.tasks.explanation import explain
+from rnn_torch.teaching import check
 from tests import samples
 
 BACKWARD = """
@@ -27,20 +30,49 @@ BACKWARD = """
         dh = dz @ W_hh.T
     return loss, grads
 """
+OPENING = BACKWARD[: BACKWARD.index("    for t")]
+GATED = {
+    "gru": """    for t in reversed(range(T)):
+        r, u, n, h_n = gates[t]
+        dz_n = dh * (1 - u) * (1 - n**2)
+        dz_u = dh * (h[t] - n) * u * (1 - u)
+        dz_r = dz_n * h_n * r * (1 - r)
+        dfrom_x, dfrom_h = np.hstack([dz_r, dz_u, dz_n]), np.hstack([dz_r, dz_u, dz_n * r])
+        grads["W_xh"][tokens[t]] += dfrom_x
+        grads["b_h"] += dfrom_x
+        grads["W_hh"] += np.outer(h[t], dfrom_h)
+        grads["b_hh"] += dfrom_h
+        dh = dh * u + dfrom_h @ W_hh.T
+    return loss, grads
+""",
+    "lstm": """    dc = 0
+    for t in reversed(range(T)):
+        i, f, g, o = gates[t]
+        dc = dc + dh * o * (1 - np.tanh(c[t + 1]) ** 2)
+        dz_i, dz_f = dc * g * i * (1 - i), dc * c[t] * f * (1 - f)
+        dz_g, dz_o = dc * i * (1 - g**2), dh * np.tanh(c[t + 1]) * o * (1 - o)
+        dz = np.hstack([dz_i, dz_f, dz_g, dz_o])
+        grads["W_xh"][tokens[t]] += dz
+        grads["b_h"] += dz
+        grads["W_hh"] += np.outer(h[t], dz)
+        dc, dh = dc * f, dz @ W_hh.T
+    return loss, grads
+""",
+}
 
 
 @pytest.fixture
 def checked(cli, tmp_path):
     """Checks the template, filled in with the backward pass above after some replacements."""
-    template = cli("check", "--template").out
 
-    def run(*changes, backward=BACKWARD):
+    def run(*changes, backward=BACKWARD, model="elman"):
+        template = cli("check", "--template", "--model", model).out
         source = template.replace("    return loss, grads\n", backward)
         for old, new in changes:
             assert old in source
             source = source.replace(old, new)
         (tmp_path / "mine.py").write_text(source)
-        return cli("check", "mine.py")
+        return cli("check", "--model", model, "mine.py")
 
     return run
 
@@ -63,8 +95,13 @@ def test_right_code_passes_and_the_bare_template_does_not(checked):
         (
             "outer(h[t], dz)",
             "outer(h[t + 1], dz)",
-            r"Wrong: dW_hh \(error [\d.]+\)\.\n.*h\[t\] for h\[t-1\]",
+            r"Wrong: dW_hh \(error [\d.]+\)\.\n.*off by one step, too late",
         ),
+        ("outer(h[t], dz)", "outer(h[t - 1], dz)", "off by one step, too early"),
+        ("h[t + 1] ** 2", "h[t] ** 2", "off by one step in the slope"),
+        ("np.outer(h[t], dz)", "h[t].T @ dz", "on 1-D arrays"),
+        ("np.outer(h[-1], dy)", "h[-1].T @ dy", r"raised ValueError.*np\.outer"),
+        ("reversed(range(len(tokens)))", "range(len(tokens))", "looping forwards"),
         ('"W_hh"] +=', '"W_hh"] =', r"= for \+="),
         ("+=", "=", r"= for \+=: dW_hh.*= for \+=: db_h.*repeated word"),
         ("dh = dz @ W_hh.T", "dh = 0 * dh", "nothing passed back through time"),
@@ -92,13 +129,55 @@ def test_mistakes_are_named(checked, old, new, expected):
     assert done.code == 1 and re.search(expected, done.out, re.S), done.out
 
 
-@pytest.mark.parametrize("fault", faults.FAULTS)
-def test_every_known_fault_is_told_from_the_others(fault):
-    rnn_torch.check_backward(faults.loss_and_grads)
-    with pytest.raises(
-        AssertionError, match="flipped sign" if fault == "sign" else re.escape(faults.FAULTS[fault])
-    ):
-        rnn_torch.check_backward(functools.partial(faults.loss_and_grads, faults=[fault]))
+@pytest.mark.parametrize(
+    ("model", "old", "new", "expected"),
+    [
+        ("lstm", "dc = dc + dh", "dc = dh", "cell state's gradient is not carried back"),
+        ("lstm", "dc * f,", "dc,", "skips the forget gate"),
+        ("lstm", "f * (1 - f)", "(1 - f**2)", r"slope is wrong \(f\)"),
+        ("lstm", "[dz_i, dz_f, dz_g, dz_o]", "[dz_i, dz_f, dz_o, dz_g]", "wrong order in the back"),
+        (
+            "lstm",
+            "z_i, z_f, z_g, z_o = np",
+            "z_f, z_i, z_g, z_o = np",
+            "wrong order in the forward",
+        ),
+        ("gru", "dz_n * r])", "dz_n])", "reset gate in the wrong place"),
+        ("gru", "r * h_n)", 'np.split(r * h[t] @ W_hh + weights["b_hh"], 3)[2])', "reset gate"),
+        ("gru", "dh * u + ", "", "direct way back"),
+    ],
+)
+def test_the_gated_cells_mistakes_are_named(checked, model, old, new, expected):
+    assert checked(backward=OPENING + GATED[model], model=model).code == 0
+    done = checked((old, new), backward=OPENING + GATED[model], model=model)
+    assert done.code == 1 and re.search(expected, done.out), done.out
+
+
+@pytest.mark.parametrize("model", check.EXERCISES)
+def test_every_known_fault_is_told_from_the_others(model):
+    exercise = check.EXERCISES[model]
+    rnn_torch.check_backward(exercise.mistaken, model)
+    for fault, hint in exercise.faults.items():
+        with pytest.raises(
+            AssertionError, match="flipped sign" if fault == "sign" else re.escape(hint)
+        ):
+            rnn_torch.check_backward(functools.partial(exercise.mistaken, faults=[fault]), model)
+
+
+def test_the_hints_can_be_typed_into_the_starter_file():
+    hints = " ".join(check.EXERCISES["elman"].faults.values())
+    for line in "dh = dz @ W_hh.T", "np.outer(h[t], dz)", "dz = dh * (1 - h[t + 1]**2)":
+        assert line in hints and line.replace("]**", "] ** ") in BACKWARD
+
+
+@pytest.mark.parametrize("script", ["mine.py", "manual.py"])
+def test_a_students_own_manual_py_does_no_harm(checked, tmp_path, script):
+    checked()
+    checking = "import rnn_torch\nrnn_torch.check_backward(loss_and_grads)\nprint('fine')\n"
+    (tmp_path / "manual.py").write_text((tmp_path / "mine.py").read_text() + checking)
+    (tmp_path / "mine.py").write_text("from manual import loss_and_grads\n" + checking)
+    for arguments in [script], ["-m", "rnn_torch", "check", script]:
+        assert b"fine" in subprocess.check_output([sys.executable, *arguments], cwd=tmp_path)
 
 
 def test_files_that_do_not_run(checked, cli):
@@ -113,8 +192,8 @@ def test_the_parity_table_can_pass_and_fail(cli, monkeypatch):
         done.code == 0 and done.out.count(" ok ") == 2 * len(ARCHITECTURES) and "dW_hh" in done.out
     )
     monkeypatch.setattr(manual.elman, "through_time", lambda W_hh, h, dh: dh[1:])
-    done = cli("check")
-    assert done.code == 1 and done.out.count("FAILED") == 1
+    done = cli("check", "--model", "elman")
+    assert done.code == 1 and done.out.count("FAILED") == 2  # classifier and tagger
 
 
 @pytest.mark.parametrize("kind", ["elman", "softmax"])
@@ -162,7 +241,7 @@ def test_users_text_stays_text(cli, tmp_path):
     assert "<script>alert(1)</script> 좋다 \\x1b" in text_of(tmp_path / "r.html")
     explained = cli("explain", "model.safetensors", nasty + " fine" * 2000, "--html", "e.html")
     assert all(
-        part in text_of(tmp_path / "e.html") for part in ("<script>alert", "좋다", "‖dL/dh[t]‖")
+        part in text_of(tmp_path / "e.html") for part in ("<script>alert", "좋다", "‖dL/dh‖")
     )
     assert "\x1b" not in trained.out + trained.err + explained.out and "[red]" in explained.out
     assert (
@@ -175,3 +254,34 @@ def test_a_taggers_report(tmp_path):
     wrong = [(["O", "O", "O", "O"], ["Anna", "lives", "in", "Oslo"])]
     rnn_torch.train(samples.sentences(), test=wrong, epochs=2, report=tmp_path / "r.html")
     assert "Anna lives in [Oslo]" in text_of(tmp_path / "r.html")
+
+
+def test_a_phrase_is_shown_and_its_credit_is_shared(cli, tmp_path):
+    pairs = [("not good", "bad"), ("not bad", "good"), ("so good", "good"), ("so bad", "bad")]
+    rows = [(label, f"{text} {i}") for i in range(30) for text, label in pairs]
+    model = rnn_torch.train(rows, model="softmax", out=tmp_path / "m")
+    explained = model.explain("not good")
+    assert explained.phrases[0][0] == "not good" and explained.influence.min() > 0.3
+    log_odds = (model.logits(["not good"]) - model.logits([""]))[0] @ [1, -1]
+    assert explained.influence.sum() == pytest.approx(log_odds, rel=1e-5)
+    assert "<img" in explained._repr_html_() and "not good" in explained._repr_html_()
+    printed = cli("explain", "m", "not good").out
+    assert printed.startswith("+ speaks for bad, and - for good.") and "not good" in printed
+
+
+def test_the_charts_name_the_words_mark_one_half_and_keep_a_flat_gradient_flat(monkeypatch):
+    monkeypatch.setattr(charts, "_image", lambda ax, description: ax)
+    ax = charts.probabilities(["$x$", "좋다"], np.array([0.6, 0.7]))
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["$x$", "좋다"]
+    assert list(ax.lines[0].get_ydata()) == [0.5, 0.5]
+    low, high = charts.gradient(["a", "b"], np.array([4.83, 4.92])).get_ylim()
+    assert high / low >= 100
+
+
+def test_the_report_finds_telling_words_and_a_wrong_label(tmp_path):
+    rows = samples.reviews()
+    rows[41] = "negative", "a superb and moving film"
+    rnn_torch.train(samples.write_tsv(tmp_path / "a.tsv", rows), report=tmp_path / "r.html")
+    page = text_of(tmp_path / "r.html")
+    assert re.search(rf"phrases\s*negative({'|'.join(samples.BAD)}) ·", page)
+    assert re.search(r"every row.*?text43negativepositive[\d.]+a superb and moving film", page)

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from rnn_torch.data.examples import shortened
-from rnn_torch.tasks.classification import Prediction
-from rnn_torch.tasks.scores import Scores, headline
-from rnn_torch.tasks.tagging import Entity
+from rnn_torch.tasks.explanation import Explanation
+from rnn_torch.tasks.prediction import NO_KNOWN_WORD, Entity
+from rnn_torch.tasks.scores import Scores, Summary, headline, per_class_rows
 from rnn_torch.terminal import printable
 
 MAX_MATRIX = 20  # labels; a larger confusion matrix is left to --json
@@ -40,20 +40,26 @@ def show_table(
     _console().print("", table)
 
 
+def show_classes(scores: Scores) -> None:
+    show_table(["", "precision", "recall", "f1", "count"], per_class_rows(scores))
+
+
+def show_summary(summary: Summary) -> None:
+    parts = {"valid": summary["valid"], "test": summary["test"]}
+    if last := parts["test"] or parts["valid"]:
+        show_classes(last)
+        print()
+    for part, scores in parts.items():
+        if scores:
+            print(f"{part}: {headline(scores)}")
+
+
 def show_scores(scores: Scores) -> None:
     print(headline(scores))
-    rows = [
-        [label, f"{of['precision']:.1%}", f"{of['recall']:.1%}", f"{of['f1']:.1%}", of["support"]]
-        for label, of in scores["per_class"].items()
-    ]
-    show_table(["", "precision", "recall", "f1", "support"], rows)
+    show_classes(scores)
     if len(labels := scores["labels"]) <= MAX_MATRIX:
         counts = zip(labels, scores["confusion"], strict=True)
         show_table(["true \\ predicted", *labels], ([label, *row] for label, row in counts))
-
-
-def _line(prediction: Prediction) -> str:
-    return f"{printable(prediction.label)}\t{prediction.probability:.4f}"
 
 
 def _marked(text: str, entities: Sequence[Entity]) -> Text:
@@ -65,31 +71,37 @@ def _marked(text: str, entities: Sequence[Entity]) -> Text:
     return line.append(printable(text[end:]))
 
 
-def show_predictions(texts: Sequence[str], results: Sequence[Any], as_json: bool) -> None:
-    """A line each: a label and its probability, or the text with its entities marked."""
-    if not results:
-        return
-    if isinstance(results[0], Prediction):
-        lines = [json.dumps(result._asdict()) if as_json else _line(result) for result in results]
-    elif as_json:
-        lines = [json.dumps({"entities": [e._asdict() for e in found]}) for found in results]
+def show_entities(texts: Sequence[str], found: Sequence[Sequence[Entity]], as_json: bool) -> None:
+    """A line each: the text with its entities marked."""
+    if as_json:
+        show_lines([json.dumps({"entities": [e._asdict() for e in some]}) for some in found])
     elif sys.stdout.isatty():
-        _console().print(*map(_marked, texts, results), sep="\n", soft_wrap=True)
-        return
+        _console().print(*map(_marked, texts, found), sep="\n", soft_wrap=True)
     else:
-        lines = [line.plain for line in map(_marked, texts, results)]
+        show_lines([line.plain for line in map(_marked, texts, found)])
+
+
+def show_lines(lines: Sequence[str]) -> None:
     print("\n".join(lines), flush=True)
 
 
-def show_explanation(explained: Any) -> None:
-    """A line a word: green where it speaks for the final label, red where against."""
+def show_explanation(explained: Explanation) -> None:
     influence = explained.influence.tolist()
-    strongest, rows = max(map(abs, influence), default=0) or 1, []
-    for word, p, pull in zip(explained.words, explained.running, influence, strict=True):
+    strongest = max(abs(pull) for pull in [*influence, *dict(explained.phrases).values()]) or 1
+
+    def pull_cells(pull: float) -> list[Any]:
         sign, colour = ("+", "green") if pull > 0 else ("-", "red")
-        bar = Text(sign * round(BAR * abs(pull) / strongest), colour)
-        rows.append(
-            [shortened(word), explained.labels[p.argmax()], f"{p.max():.3f}", f"{pull:+.3f}", bar]
-        )
+        return [f"{pull:+.3f}", Text(sign * round(BAR * abs(pull) / strongest), colour)]
+
+    label, other = map(printable, (explained.prediction.label, explained.runner_up))
+    print(f"+ speaks for {label}, and - for {other}. Influence is in log-odds.")
+    rows = [
+        [shortened(word), explained.labels[p.argmax()], f"{p.max():.3f}", *pull_cells(pull)]
+        for word, p, pull in zip(explained.words, explained.running, influence, strict=True)
+    ]
     show_table(["word", "so far", "p", "influence", ""], rows, left=(0, 1, 4))
-    print(f"\n{_line(explained.prediction)}")
+    if explained.phrases:
+        rows = [[shortened(phrase), *pull_cells(pull)] for phrase, pull in explained.phrases]
+        show_table(["phrase, counted in its words above", "influence", ""], rows, left=(0, 2))
+    note = "" if explained.prediction.known else f"\t{NO_KNOWN_WORD}"
+    print(f"\n{label}\t{explained.prediction.probability:.4f}{note}")

@@ -1,99 +1,121 @@
-"""The page of `train --report`: curves, confusion matrix and the most confident mistakes."""
+"""The page of `train --report`."""
 
+import os
 from typing import Any
 
 import numpy as np
 
-from manual.losses import log_softmax
 from manual.words import Array
 from rnn_torch.data.examples import Examples
-from rnn_torch.tasks.scores import Scores, Summary, main_figure
-from rnn_torch.tasks.task import Task
-from rnn_torch.teaching import page
+from rnn_torch.pages import charts, html
+from rnn_torch.tasks.scores import Scores, Summary, main_figure, per_class_rows
+from rnn_torch.teaching import findings
 from rnn_torch.training.fit import Fitted
 from rnn_torch.training.inputs import Inputs
 
-MISTAKES = 20
-MAX_LABELS = 50
-PREVIEW = 300  # characters of a text that show before it is unfolded
+FEATURES, MISTAKES, SUSPECTS, CONFUSIONS = 12, 20, 50, 15  # that are listed
+ROOMY_MATRIX, MAX_MATRIX = 12, 100  # labels
 
 
 def training_page(fitted: Fitted, inputs: Inputs) -> str:
     model, summary = fitted.model, fitted.model.summary
+    part = "test" if inputs.test else "valid"
+    title, sections = f"{model.kind} model, not validated", []
+    if scores := summary[part]:
+        title = f"{model.kind} model: {part} {main_figure(scores)}"
+        sections += [_classes(scores), _confusion(scores)]
+    if not model.task.per_word:
+        sections.append(_features(model))
+    if fitted.valid:
+        which = (
+            "every row" if summary["validation"] == "cross-validation" else "the validation rows"
+        )
+        note = f"From {which}, each judged by a model that had not seen it. Check their labels."
+        table = _mistakes(model, fitted.valid, fitted.logits, SUSPECTS)
+        sections.append(html.section("Rows most likely to be mislabelled", note, table))
     if inputs.test:
-        part, examples, logits = "test", inputs.test, model.logits(inputs.test.texts)
-    elif fitted.valid:
-        part, examples, logits = "valid", fitted.valid, fitted.logits
-    else:
-        return page.page(f"{model.kind} model, not validated", _curves(summary))
-    return page.page(
-        f"{model.kind} model: {part} {main_figure(summary[part])}",
-        _curves(summary),
-        page.section(
-            "Confusion matrix",
-            "Rows are the truth, columns the prediction.",
-            _matrix(summary[part]),
-        ),
-        page.section(
-            "The most confident mistakes",
-            "Look here for wrong labels, and for what the model cannot read.",
-            _mistakes(model.task, examples, logits),
-        ),
+        table = _mistakes(model, inputs.test, model.logits(inputs.test.texts), MISTAKES)
+        note = "Look here for what the model cannot read."
+        sections.append(html.section("The most confident mistakes on the test data", note, table))
+    return html.page(title, *sections, _curves(summary))
+
+
+def _classes(scores: Scores) -> str:
+    note = (
+        "Precision: how many of its answers were right. Recall: how many of its cases were found."
     )
+    table = html.table(
+        ["class", "precision", "recall", "F1", "count"], per_class_rows(scores), range(1, 5)
+    )
+    return html.section("Each class", note, table)
+
+
+def _features(model: Any) -> str:
+    found = findings.strongest_features(model, FEATURES)
+    rows = [(label, " · ".join(names)) for label, names in zip(model.labels, found, strict=True)]
+    table = html.table(["class", "words and phrases"], rows)
+    return html.section("What speaks for each class", "The strongest first.", table)
+
+
+def _mistakes(model: Any, examples: Examples, logits: Array, count: int) -> str:
+    rows = []
+    for row, label, predicted, p, text in findings.surest_mistakes(
+        model.task, examples, logits, count
+    ):
+        where = os.path.basename(examples.where(row)) if examples.sources else examples.lines[row]
+        rows.append((where, label, predicted, f"{p:.3f}", text))
+    return html.table([examples.unit, "label", "predicted", "p", "text"], rows, numbers=(0, 3))
+
+
+def _confusion(scores: Scores) -> str:
+    counts, labels = np.array(scores["confusion"]), scores["labels"]
+    note, content = "Rows are the truth, columns the prediction.", _matrix(counts, labels)
+    if len(labels) > MAX_MATRIX:
+        note += f" These are the {MAX_MATRIX} commonest labels."
+    if len(labels) > ROOMY_MATRIX:
+        np.fill_diagonal(counts, 0)
+        worst = np.unravel_index(np.argsort(-counts, axis=None)[:CONFUSIONS], counts.shape)
+        rows = [
+            (counts[i, j], labels[i], labels[j])
+            for i, j in zip(*worst, strict=True)
+            if counts[i, j]
+        ]
+        content += "<h3>The commonest confusions</h3>" + html.table(
+            ["count", "truth", "predicted"], rows, [0]
+        )
+    return html.section("Confusion matrix", f"{note} Point at a cell for its names.", content)
+
+
+def _matrix(counts: Array, labels: list[str]) -> str:
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_MATRIX]).tolist()
+    names = {i: html.text(labels[i]) for i in shown}
+    rows = ["<th></th>" + "".join(f"<th><span>{name}</span></th>" for name in names.values())]
+    for i in shown:
+        strength = np.sqrt(counts[i] / max(counts[i].sum(), 1))  # so that a few mistakes show
+        cells = [
+            f"<td {html.tint(strength[j] if i == j else -strength[j])} "
+            f'title="{names[i]} → {names[j]}: {counts[i, j]:,}">{counts[i, j]}</td>'
+            if counts[i, j]
+            else "<td></td>"
+            for j in shown
+        ]
+        rows.append(f"<th>{names[i]}</th>{''.join(cells)}")
+    size = "roomy" if len(shown) <= ROOMY_MATRIX else "tight"
+    return f'<div class="matrix {size}"><table><tr>{"</tr><tr>".join(rows)}</tr></table></div>'
 
 
 def _curves(summary: Summary) -> str:
     def chart(keys: dict[str, str]) -> str:
-        history = [dict(epoch) for epoch in summary["history"]]
-        lines: dict[str, Any] = {
-            title: [epoch[key] for epoch in history]
-            for title, key in keys.items()
-            if key in history[0]
-        }
-        return page.chart(lines, "epoch", 440) if lines else ""
+        history: list[Any] = summary["history"]
+        present = {title: key for title, key in keys.items() if key in history[0]}
+        lines = {title: [epoch[key] for epoch in history] for title, key in present.items()}
+        return charts.curves(lines) if lines else ""
 
     losses = chart({"training loss": "loss", "validation loss": "valid_loss"})
     accuracies = chart({"validation accuracy": "valid_accuracy", "validation F1": "valid_f1"})
-    return page.section(
+    return html.section(
         "Training",
         f"{summary['examples']:,} examples, recipe {summary['recipe']}. "
         f"Epoch {summary['best_epoch']} was kept.",
         f'<div class="pair">{losses}{accuracies}</div>',
     )
-
-
-def _matrix(scores: Scores) -> str:
-    counts = np.array(scores["confusion"])
-    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_LABELS]).tolist()
-    heads = {i: f"<th>{page.text(scores['labels'][i])}</th>" for i in shown}
-    rows = [f"<tr><th></th>{''.join(heads.values())}</tr>"]
-    for i in shown:
-        shares = counts[i] / max(counts[i].sum(), 1) * np.where(np.arange(len(counts)) == i, 1, -1)
-        cells = [f'<td class="number" {page.tint(shares[j])}>{counts[i, j]:,}</td>' for j in shown]
-        rows.append(f"<tr>{heads[i]}{''.join(cells)}</tr>")
-    cut = f"<p>The {MAX_LABELS} commonest labels.</p>" if len(shown) < len(counts) else ""
-    return f'{cut}<div class="scroll"><table>{"".join(rows)}</table></div>'
-
-
-def _mistakes(task: Task, examples: Examples, logits: Array) -> str:
-    true, p = task.truth(examples).targets, np.exp(log_softmax(logits))
-    places = []
-    if task.per_word:
-        places = [(words, t) for words in examples.texts for t in range(len(words))]
-    wrong = np.flatnonzero(p.argmax(axis=1) != true)
-    rows = ["<tr><th>truth</th><th>predicted</th><th>p</th><th>text</th></tr>"]
-    for i in wrong[np.argsort(-p[wrong].max(axis=1), kind="stable")][:MISTAKES].tolist():
-        if places:
-            words, t = places[i]
-            text = " ".join([*words[max(t - 10, 0) : t], f"[{words[t]}]", *words[t + 1 : t + 11]])
-        else:
-            text = examples.texts[i]
-        cell = page.text(text[:PREVIEW])
-        if len(text) > PREVIEW:
-            cell = f"<details><summary>{cell}…</summary>{page.text(text[PREVIEW:])}</details>"
-        truth, guess = (page.text(task.labels[c]) for c in (true[i], p[i].argmax()))
-        rows.append(
-            f'<tr><td>{truth}</td><td>{guess}</td><td class="number">{p[i].max():.3f}</td>'
-            f'<td class="text">{cell}</td></tr>'
-        )
-    return f"<table>{''.join(rows)}</table>" if len(wrong) else "<p>There were none.</p>"
