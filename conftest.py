@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -12,9 +13,30 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        import torch
+HAS_GPU = torch.cuda.is_available()  # asked now, before any test hides it
 
-        if not torch.cuda.is_available():
-            pytest.skip("needs a CUDA device")
+
+@pytest.fixture(autouse=True)
+def a_gpu_only_for_gpu_tests(request, monkeypatch):
+    """The others compare bit for bit, and a GPU's sums come in no fixed order."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif not HAS_GPU:
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def by_cudnns_route(monkeypatch):
+    """CPU tensors take the way of CUDA's, which then ends in torch's own CPU operations."""
+    from rnn_torch.fused import gpu, host
+
+    monkeypatch.setattr(gpu, "kind", lambda tensor: "cuda" if tensor.is_cpu else tensor.device.type)
+    monkeypatch.setattr(host, "on_kernels", lambda tensor: False)
+
+
+@pytest.fixture(params=["cpu", "cudnn"])
+def both_routes(request):
+    if request.param == "cudnn":
+        request.getfixturevalue("by_cudnns_route")
+    return request.param

@@ -33,7 +33,8 @@ CLASSIFIERS = {
 KINDS = LAYERS | CLASSIFIERS
 KINDS["softmax"] = lambda impl: rnn_torch.SoftmaxClassifier(9, 3, impl=impl)
 KINDS["window"] = lambda impl: rnn_torch.WindowTagger(9, 2, 4, 3, radius=1, impl=impl)
-recurrent = pytest.mark.parametrize("kind", LAYERS | CLASSIFIERS)
+KINDS["two-way"] = lambda impl: rnn_torch.RecurrentTagger(9, 2, 4, 3, impl=impl)
+recurrent = pytest.mark.parametrize("kind", [*LAYERS, *CLASSIFIERS, "two-way"])
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
@@ -73,7 +74,7 @@ def assert_as_plain(host, batch, call=None, tolerance=1e-5):
     [(kind, "aot_eager") for kind in [*LAYERS, "classifier", "gru"]]
     + [("lstm layer", "inductor"), ("classifier", "inductor")],
 )
-def test_compile_whole_and_once_for_all_lengths(kind, backend):
+def test_compile_whole_and_once_for_all_lengths(kind, backend, both_routes):
     torch.compiler.reset()
     host = Host(kind)
     compiled = torch.compile(host, fullgraph=True, dynamic=True, backend=backend)
@@ -81,12 +82,13 @@ def test_compile_whole_and_once_for_all_lengths(kind, backend):
     with torch.compiler.set_stance("fail_on_recompile"):
         for B, T in (5, 11), (3, 40), (2, 2):
             assert_as_plain(host, host.batch(B, T), compiled)
-        with pytest.raises(ValueError, match="lengths must be"):
-            compiled(host.batch(3, 6)[0], torch.tensor([7, 1, 1]))
+        if both_routes == "cpu":  # a GPU would have to wait while they are looked at
+            with pytest.raises(ValueError, match="lengths must be"):
+                compiled(host.batch(3, 6)[0], torch.tensor([7, 1, 1]))
 
 
 @pytest.mark.parametrize("full", [False, True])
-def test_opcheck(full):
+def test_opcheck(full, both_routes):
     def tensor(*shape):
         return torch.randn(shape, requires_grad=True)
 
@@ -132,7 +134,7 @@ def test_onnx_with_open_batch_and_time(kind, dynamo, tmp_path):
 
 
 @every_kind
-def test_gradcheck_and_gradgradcheck(kind):
+def test_gradcheck_and_gradgradcheck(kind, both_routes):
     host = Host(kind).double()
     batch, (names, values) = host.batch(3, 3), zip(*host.named_parameters(), strict=True)
 
@@ -145,7 +147,7 @@ def test_gradcheck_and_gradgradcheck(kind):
 
 
 @every_cell
-def test_double_backward_with_tied_weights_and_a_packed_input(cell):
+def test_double_backward_with_tied_weights_and_a_packed_input(cell, both_routes):
     def second_order(impl):
         rnn = twins(cell, 4, 4, impl=impl)[1]
         rnn.weight_hh_l0 = rnn.weight_ih_l0
@@ -183,7 +185,7 @@ def test_vmap_of_grad_and_jvp(kind):
 
 
 @every_kind
-def test_eval_mode_copies_and_non_contiguous_input(kind):
+def test_eval_mode_copies_and_non_contiguous_input(kind, both_routes):
     host = Host(kind).eval()
     x, lengths = host.batch()
     spread = torch.stack([x, x], dim=-1)[..., 0]
@@ -204,7 +206,7 @@ def test_eval_mode_copies_and_non_contiguous_input(kind):
 
 
 @every_kind
-def test_two_forwards_retain_graph_and_checkpointing(kind):
+def test_two_forwards_retain_graph_and_checkpointing(kind, both_routes):
     host = Host(kind)
     first, second = host.batch(), host.batch()
     loss = host(*first).sin().sum()
@@ -218,7 +220,7 @@ def test_two_forwards_retain_graph_and_checkpointing(kind):
 
 
 @every_cell
-def test_the_output_may_be_changed_in_place(cell):
+def test_the_output_may_be_changed_in_place(cell, both_routes):
     theirs, ours = twins(cell, 3, 4, dtype=torch.float64)
     x = torch.randn(3, 7, 3, dtype=torch.float64)
 
@@ -230,7 +232,7 @@ def test_the_output_may_be_changed_in_place(cell):
 
 @every_kind
 @pytest.mark.parametrize("autocast", [True, False])
-def test_bfloat16(kind, autocast):
+def test_bfloat16(kind, autocast, both_routes):
     host = Host(kind)
     x, lengths = host.batch()
     expected = results(host, (x, lengths))
@@ -238,7 +240,9 @@ def test_bfloat16(kind, autocast):
         host, x = host.bfloat16(), x.bfloat16() if kind in LAYERS else x
     with torch.autocast("cpu", enabled=autocast):
         found = results(host, (x, lengths))
-    assert found[0].dtype == torch.bfloat16 or (autocast and kind in ("softmax", "window"))
+    assert found[0].dtype == torch.bfloat16 or (
+        autocast and kind in ("softmax", "window", "two-way")
+    )
     assert_close({k: v.float() for k, v in found.items()}, expected, 0.05)  # 8 bits of mantissa
 
 
@@ -252,7 +256,7 @@ def test_the_meta_device(kind):
 
 
 @every_cell
-def test_nan_in_gives_nan_out(cell):
+def test_nan_in_gives_nan_out(cell, both_routes):
     rnn, x = CELLS[cell][1](3, 20), torch.randn(6, 2, 3)
     x[2, 0, 1] = torch.nan
     output = rnn(x)[0]
@@ -299,7 +303,7 @@ def test_a_trace_passes_its_own_check_and_takes_other_lengths(cell, training):
 
 
 @every_cell
-def test_a_batch_first_input_may_be_changed_in_place(cell):
+def test_a_batch_first_input_may_be_changed_in_place(cell, both_routes):
     def grad(rnn):
         x = torch.linspace(-1, 1, 40).view(2, 5, 4)
         x += rnn(x)[0]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rnn_torch.fused import host
 from rnn_torch.fused.host import as_rows
-from rnn_torch.fused.layer import FLOAT_TENSORS, TENSORS, Layer, Outputs
+from rnn_torch.fused.layer import TENSORS, Layer, Outputs
 from rnn_torch.kernels import bptt, layout, operands, recurrence
 from rnn_torch.kernels.jit import OptionalArray
 from rnn_torch.kernels.scratch import borrow
@@ -42,7 +42,7 @@ def layout_of(layer: Layer) -> layout.Layout:
 def forward(layer: Layer, places: layout.Layout, kept: OptionalArray = None) -> Outputs:
     """Results are made as arrays, which is quicker, and large ones in memory that is reused."""
     cell, (first, second, _) = CELLS[layer.mode].kernel, layer.x.shape
-    x, W_hh, W_xh, b_xh, b_hh, _, h_0, c_0 = as_rows(*layer[:FLOAT_TENSORS])
+    x, W_hh, W_xh, b_xh, b_hh, _, h_0, c_0 = as_rows(*layer.floats)
     B, H = len(places.lengths), W_hh.shape[1]
     states = borrow((places.rows, H), x.dtype)
     if places.words < places.rows:

@@ -16,17 +16,22 @@ MAX_TRITON_HIDDEN = 128  # W_hh must fit in a block's registers
 TRITON_MODES = "RNN_TANH", "RNN_RELU"
 
 
+def kind(tensor: Tensor) -> str:
+    """The routes ask only here, so that tests can send CPU tensors down any device's."""
+    return tensor.device.type
+
+
 def loop(impl: str, layer: Layer) -> Loop:
     """The loop for this device. "auto" leaves Triton out until it has won on real hardware."""
-    x = layer.x
-    if not x.is_cuda:
-        if impl == "fused":
-            raise ValueError(f'there is no fused kernel for {x.device.type}; use impl="auto"')
+    device = kind(layer.x)
+    if device == "cpu":
+        return builtin if layer.W_hr is None else step_by_step
+    if device != "cuda":
+        if impl == "fused" and device != "meta":
+            raise ValueError(f'there is no fused kernel for {device}; use impl="auto"')
         return step_by_step
     has_triton = layer.mode in TRITON_MODES and len(layer.W_hh) <= MAX_TRITON_HIDDEN
-    if impl == "fused" and has_triton:
-        return triton
-    return builtin if torch.compiler.is_compiling() else cudnn
+    return triton if impl == "fused" and has_triton else cudnn
 
 
 class _FullFloat32:
@@ -36,22 +41,31 @@ class _FullFloat32:
     """
 
     def __init__(self) -> None:
-        self.lock, self.calls, self.before = threading.Lock(), 0, ""
+        self.lock, self.calls = threading.Lock(), 0
+        self.changed: list[tuple[Any, str]] = []
+
+    def _change(self) -> None:
+        """From the top down: once set, a level could never be made to inherit again."""
+        levels: list[Any] = [torch.backends, torch.backends.cudnn, torch.backends.cudnn.rnn]
+        for level in levels:
+            if "ieee" not in (level.fp32_precision, levels[-1].fp32_precision):
+                self.changed.append((level, level.fp32_precision))
+                level.fp32_precision = "ieee"
 
     @contextlib.contextmanager
     def __call__(self) -> Iterator[None]:
-        rnn: Any = torch.backends.cudnn.rnn
         with self.lock:
             if self.calls == 0:
-                self.before, rnn.fp32_precision = rnn.fp32_precision, "ieee"
+                self._change()
             self.calls += 1
         try:
             yield
         finally:
             with self.lock:
                 self.calls -= 1
-                if self.calls == 0:
-                    rnn.fp32_precision = self.before
+                while self.calls == 0 and self.changed:
+                    level, before = self.changed.pop()
+                    level.fp32_precision = before
 
 
 _full_float32 = _FullFloat32()

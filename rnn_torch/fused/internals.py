@@ -3,6 +3,8 @@
 A module with impl="autograd" calls none of these.
 """
 
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -39,6 +41,25 @@ def scan(step: Any, start: Any, inputs: Any) -> Any:
     return scan(step, start, inputs)
 
 
+@contextlib.contextmanager
+def autograd_inside_an_operator() -> Iterator[None]:
+    """The dispatcher turns it off there."""
+    keys, turn_off = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+    with turn_off(keys.AutogradFunctionality, False), turn_off(keys.ADInplaceOrView, False):
+        yield
+
+
 def rows_and_values(sparse: Tensor) -> tuple[Tensor, Tensor]:
     """A sparse gradient as it stands. The public names would first sort and merge its rows."""
     return sparse._indices()[0], sparse._values()
+
+
+def clipped_each(grads: list[Tensor], limits: list[float]) -> Sequence[Tensor]:
+    """grad / max(‖grad‖ / limit, 1). Each of these operations takes a whole list in one launch."""
+    excess = torch._foreach_div(torch._foreach_norm(grads), limits)
+    torch._foreach_clamp_min_(excess, 1)
+    return torch._foreach_div(grads, excess)
+
+
+def add_products(totals: list[Tensor], a: list[Tensor], b: list[Tensor], factor: float) -> None:
+    torch._foreach_addcmul_(totals, a, b, factor)

@@ -30,6 +30,11 @@ class Layer(NamedTuple):
     batch_first: bool = False
 
     @property
+    def floats(self) -> tuple[Any, ...]:
+        """The fields from x to c_0."""
+        return self[:8]
+
+    @property
     def start(self) -> Any:
         """(h_0,) or (h_0, c_0)"""
         return (self.h_0, self.c_0)[: CELLS[self.mode].kernel.carried]
@@ -40,7 +45,7 @@ class Layer(NamedTuple):
         return self.x if self.b_xh is None else self.x + self.b_xh
 
 
-FLOAT_TENSORS, TENSORS = 8, 10  # the leading fields of a Layer
+TENSORS = 10  # the leading fields of a Layer
 
 # It is given a layer that is time-major, runs forwards, and has its first state and some steps.
 # The states that it returns may be anything past a length.

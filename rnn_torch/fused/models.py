@@ -13,9 +13,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rnn_torch.fused import host, internals, routes
+from rnn_torch.fused import gpu, host, internals, routes
 from rnn_torch.fused.layer import Layer
-from rnn_torch.kernels import classifiers, rows, window
+from rnn_torch.kernels import classifiers, rows, two_way, window
 from rnn_torch.modules import cells
 from rnn_torch.modules.pooling import max_over_time
 from rnn_torch.modules.words import Words, lookup
@@ -31,10 +31,14 @@ def _through_the_layer(cell: cells.Cell, net: Any, words: Words) -> Tensor:
     """The layer has routes of its own: cuDNN, an operator to compile, and a scan to export."""
     table, W_xh = (net.W_xh, None) if net.embedding is None else (net.embedding, net.W_xh.T)
     layer = Layer(lookup(table, words, net.sparse), net.W_hh.T, W_xh, net.b_h, net.b_hh)
-    layer = layer._replace(lengths=words.lengths, mode=cell.mode, batch_first=True)
-    states, (read,), *_ = routes.run(layer, net.impl)
+    layer = layer._replace(mode=cell.mode, batch_first=True)
+    if gpu.kind(table) == "cpu":  # a GPU runs through the padding anyway, and masks cost launches
+        layer = layer._replace(lengths=words.lengths)
+    h = F.pad(routes.run(layer, net.impl)[0].transpose(0, 1), (0, 0, 0, 0, 1, 0))
     if net.pool == "max":
-        read = max_over_time(F.pad(states.transpose(0, 1), (0, 0, 0, 0, 1, 0)), words.lengths)
+        read = max_over_time(h, words.lengths)
+    else:
+        read = h.gather(0, words.lengths.to(h.device)[None, :, None].expand_as(h[:1]))[0]
     return torch.addmm(net.b_y, read, net.W_hy)
 
 
@@ -44,6 +48,7 @@ def _recurrent(cell: cells.Cell) -> Form:
 
 
 ELMAN, GRU, LSTM = map(_recurrent, (cells.TANH, cells.GRU, cells.LSTM))
+TWO_WAY = {mode: Form(two_way.TwoWay(cell.kernel)) for mode, cell in cells.CELLS.items()}
 SOFTMAX = Form(classifiers.Bag())
 WINDOW = Form(window.Window(), settings=("activation",))
 

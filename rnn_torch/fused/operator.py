@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rnn_torch.fused import cpu
-from rnn_torch.fused.layer import FLOAT_TENSORS, TENSORS, Layer, Outputs
+from rnn_torch.fused import cpu, gpu, host, internals
+from rnn_torch.fused.layer import TENSORS, Layer, Outputs, through
 from rnn_torch.kernels import operands
 from rnn_torch.modules.cells import CELLS
 
@@ -16,37 +16,63 @@ def run(layer: Layer) -> Outputs:
     return tuple(outputs)
 
 
+def _has_kernel(layer: Layer) -> bool:
+    return gpu.kind(layer.x) == "cpu" and layer.W_hr is None
+
+
 def _room_to_keep(learning: bool, layer: Layer) -> Tensor:
     """Enough for a full batch, since a graph's shapes cannot depend on the lengths."""
     x, cell = layer.x, CELLS[layer.mode].kernel
+    if not (learning and _has_kernel(layer)):
+        return x.new_empty(0, 0)
     words, batch = x.shape[0] * x.shape[1], x.shape[0 if layer.batch_first else 1]
     shape = operands.kept_shape(cell, layer.W_hh.shape[1], x.element_size(), words, batch)
-    return (x.new_empty if layer.lengths is None else x.new_zeros)(shape if learning else (0, 0))
+    return x.new_empty(shape) if layer.lengths is None else x.new_zeros(shape)
+
+
+def _own(tensor: Any) -> Any:
+    """An operator's results must have the strides that it promised, and share no memory."""
+    return None if tensor is None else tensor.clone(memory_format=torch.contiguous_format)
 
 
 def _forward(learning: bool, *fields: Any) -> list[Tensor]:
     layer = Layer(*fields)
     kept = _room_to_keep(learning, layer)
-    array = kept.numpy() if learning else None
-    return [kept, *cpu.forward(layer, cpu.layout_of(layer), array)]
+    with torch.no_grad():
+        if not _has_kernel(layer):
+            return [kept, *map(_own, through(gpu.loop("auto", layer), layer))]
+        return [kept, *cpu.forward(layer, cpu.layout_of(layer), kept.numpy() if learning else None)]
 
 
 def _forward_shapes(learning: bool, *fields: Any) -> list[Tensor]:
     layer = Layer(*fields)
-    x, H = layer.x, layer.W_hh.shape[1]
-    last = [x.new_empty(1, x.shape[0 if layer.batch_first else 1], H) for _ in layer.start]
+    cell = CELLS[layer.mode].kernel
+    x, (gate_rows, H) = layer.x, layer.W_hh.shape
+    batch, widths = x.shape[0 if layer.batch_first else 1], (H, gate_rows // cell.gates)
+    last = [x.new_empty(1, batch, width) for width in widths[: cell.carried]]
     return [_room_to_keep(learning, layer), x.new_empty(*x.shape[:2], H), *last]
 
 
 def _backward(kept: Tensor, upstream: list[Tensor], of_x: bool, *fields: Any) -> cpu.Gradients:
     layer = Layer(*fields)
-    return cpu.backward(layer, cpu.layout_of(layer), kept, tuple(upstream), of_x)
+    if _has_kernel(layer):
+        return cpu.backward(layer, cpu.layout_of(layer), kept, tuple(upstream), of_x)
+
+    # cuDNN's own notes cannot be handed from one operator to another, so it runs again.
+    with internals.autograd_inside_an_operator(), torch.enable_grad():
+        floats: list[Any] = [x if x is None else x.detach().requires_grad_() for x in layer.floats]
+        layer = Layer(*floats, *fields[len(floats) :])
+        outputs = through(gpu.loop("auto", layer), layer)
+        with torch.no_grad():
+            dx, *others = host.gradients(outputs, [*floats, None, None], upstream)
+    return _own(dx) if of_x else None, *map(_own, others)
 
 
 def _backward_shapes(
     kept: Tensor, upstream: list[Tensor], of_x: bool, *fields: Any
 ) -> tuple[Any, ...]:
-    wanted = fields[0] if of_x else None, *fields[1:FLOAT_TENSORS], None, None
+    x, *others = Layer(*fields).floats
+    wanted = x if of_x else None, *others, None, None
     return tuple(None if tensor is None else tensor.new_empty(tensor.shape) for tensor in wanted)
 
 
@@ -73,8 +99,8 @@ _library.define(
     f"recurrence_backward(Tensor kept, Tensor[] upstream, bool of_x, {_FIELDS})"
     f" -> ({', '.join(['Tensor?'] * TENSORS)})"
 )
-_library.impl("recurrence", _forward, "CPU")
-_library.impl("recurrence_backward", _backward, "CPU")
+_library.impl("recurrence", _forward, "CompositeExplicitAutograd")
+_library.impl("recurrence_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("rnn_torch::recurrence", _forward_shapes, lib=_library)
 torch.library.register_fake("rnn_torch::recurrence_backward", _backward_shapes, lib=_library)
 torch.library.register_autograd(

@@ -42,15 +42,11 @@ def run(layer: Layer, impl: str) -> Outputs:
         return through(_scan, layer)
     if torch.jit.is_tracing():  # a trace would unroll a Python loop at this one length
         return through(builtin, layer)
-    if internals.transformed() or x.is_meta:
+    if internals.transformed():
         return through(step_by_step, layer)
-    if not x.is_cpu:
-        return through(gpu.loop(impl, layer), layer)
-    if torch.compiler.is_compiling() and has_kernel and layer.batch_sizes is None:
+    if torch.compiler.is_compiling() and layer.batch_sizes is None:
         return operator.run(layer)
-    if torch.compiler.is_compiling():
-        return through(step_by_step, layer)
-    return through(builtin if has_kernel else step_by_step, layer)
+    return through(step_by_step if torch.compiler.is_compiling() else gpu.loop(impl, layer), layer)
 
 
 def _low_precision(x: Tensor) -> torch.dtype | None:

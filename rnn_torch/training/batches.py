@@ -1,5 +1,6 @@
 """Shuffles the encoded texts into padded batches, for every model, backend and device."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -7,20 +8,20 @@ import numpy as np
 
 from manual.words import Array
 from rnn_torch.models.recipes import Settings
-from rnn_torch.text.encoded import Encoded, gathered, in_batches, padded
+from rnn_torch.text.encoded import Encoded, in_batches, positions
 from rnn_torch.text.scales import occurrences
 
 POOL = 50  # batches' worth of texts that are sorted by length together
 FEW_BATCHES = 10  # with fewer, sorting would put the same texts together in every epoch
 ROOM = 1 << 15  # positions that a batch may fill, however many of them are padding
-DRAWS = 1 << 16  # places at which a batch's stretch of the epoch's random numbers may start
+CUT_FOR_THE_CACHE, CUT_ON_A_DEVICE = 1 << 13, 1 << 20  # positions at a time
 SHUFFLING, HIDING, NOISE = 1, 2, 3  # each has its own stream of random numbers
 
 
 class Batch(NamedTuple):
     tokens: Any  # (B, T, K)
     lengths: Any  # (B,)
-    labels: Any  # (B,), or (B, T) for a tagger
+    labels: Any  # (B,), or (B, C) if weighted, or (B, T) for a tagger
     scale: Any  # (B, T, K)
     targets: int  # texts or tagged words, over all processes
     share: float  # of the targets that this process has
@@ -45,23 +46,26 @@ class Source(NamedTuple):
     labels: Array  # of each text or, if `per_word`, beside each row of the ids
     per_word: bool
     dropout_rates: Array | None
+    weights: Array | None = None  # of each text in the loss
+    classes: int = 0
 
 
 class Batcher:
-    """`place` puts an array where batches are cut: as it is on the CPU, or once onto a GPU."""
+    """`place` puts an array where batches are cut: as it is on the CPU, or onto a GPU.
+
+    The texts are placed once. Many batches are cut at a time, so a step only takes views.
+    """
 
     def __init__(
         self, source: Source, settings: Settings, seed: int, place: Callable[[Array], Any]
     ) -> None:
-        self.lengths, self.per_word = source.texts.lengths, source.per_word
-        self.size = settings.batch_size
+        self.source, self.lengths, self.size = source, source.texts.lengths, settings.batch_size
         self.sorts = not settings.recipe.textbook and len(self.lengths) >= FEW_BATCHES * self.size
-        self.seed, self.place = seed, place
-        self.source, self.noise = source, settings.recipe.noise
-        self.texts, self.labels = Encoded(*map(place, source.texts)), place(source.labels)
-        self.steps = place(np.arange(self.lengths.max(initial=1)))
+        self.seed, self.place, self.noise = seed, place, settings.recipe.noise
+        self.usual_targets = self.size * (self.lengths.mean() if source.per_word else 1)
+        self.ids, self.feature_scale = place(source.texts.ids), place(source.texts.feature_scale)
         self.dropout_rates = None if source.dropout_rates is None else place(source.dropout_rates)
-        self.usual_targets = self.size * (self.lengths.mean() if self.per_word else 1)
+        self.at_once = CUT_FOR_THE_CACHE if self.ids is source.texts.ids else CUT_ON_A_DEVICE
 
     def plan(self, epoch: int) -> list[Array]:
         """Each batch's rows. It depends on the seed and the epoch alone, so a run can resume."""
@@ -75,43 +79,76 @@ class Batcher:
         return [batches[i] for i in rng.permutation(len(batches))]
 
     def _targets(self, rows: Array) -> int:
-        return int(self.lengths[rows].sum()) if self.per_word else len(rows)
-
-    def _with_noise(self, epoch: int) -> Encoded:
-        """Each position gets one more feature, drawn at random from the whole table."""
-        rng, texts = np.random.default_rng([self.seed, NOISE, epoch]), self.source.texts
-        random_ids = rng.integers(len(texts.feature_scale), size=len(texts.ids), dtype=np.int32)
-        return self.texts._replace(ids=self.place(np.column_stack([texts.ids, random_ids])))
+        return int(self.lengths[rows].sum()) if self.source.per_word else len(rows)
 
     def batches(self, epoch: int, plan: list[Array], share: slice) -> Iterator[Batch]:
         """This process's `share` of each batch."""
-        rng = np.random.default_rng([self.seed, HIDING, epoch])
-        texts = self._with_noise(epoch) if self.noise else self.texts
-        order, K = self.place(np.concatenate(plan)), texts.ids.shape[1]
+        rngs = [np.random.default_rng([self.seed, stream, epoch]) for stream in (HIDING, NOISE)]
         # Even empty texts get a step of padding, so that autograd reaches every weight.
-        longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1).tolist()
-        if self.dropout_rates is not None:  # drawn once, so that a GPU needs one copy an epoch
-            most = K * max(len(rows) * T for rows, T in zip(plan, longest, strict=True))
-            draws = self.place(rng.random(most + DRAWS, np.float32))
-
-        start = 0
-        for rows, T in zip(plan, longest, strict=True):
-            targets = self._targets(rows)
-            weight = self._targets(rows[share]) / max(targets, 1)
-            mine = share if len(rows[share]) else slice(1)  # every process must join in the sum
-            placed, steps = order[start : start + len(rows)][mine], self.steps[:T]
-            start += len(rows)
-
-            tokens, lengths, scale = texts.batch(placed, steps)
-            if self.noise:
-                scale[..., -1] *= self.noise
-            if self.dropout_rates is not None:
-                stretch = draws[int(rng.integers(DRAWS)) :][: len(rows) * T * K]
-                scale *= stretch.reshape(len(rows), T, K)[mine] >= gathered(
-                    self.dropout_rates, tokens
+        longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1)
+        counts = np.array([len(rows) for rows in plan])
+        cuts = np.flatnonzero(np.diff((counts * longest).cumsum() // self.at_once)) + 1
+        for first, after in itertools.pairwise([0, *cuts, len(plan)]):
+            widths = longest[first:after].repeat(counts[first:after])
+            tokens, lengths, labels, scale = self._cut(
+                np.concatenate(plan[first:after]), widths, *rngs
+            )
+            texts = words = slice(0, 0)
+            for rows, T in zip(plan[first:after], longest[first:after].tolist(), strict=True):
+                B, targets = len(rows), self._targets(rows)
+                texts, words = (
+                    slice(texts.stop, texts.stop + B),
+                    slice(words.stop, words.stop + B * T),
                 )
-            if self.per_word:
-                labels = padded(self.labels, self.texts.starts[placed], steps)
-            else:
-                labels = self.labels[placed]
-            yield Batch(tokens, lengths, labels, scale, targets, weight)
+                mine = share if len(rows[share]) else slice(1)  # every process must join in the sum
+                own_labels = labels[words].reshape(B, T) if self.source.per_word else labels[texts]
+                yield Batch(
+                    tokens=tokens[words].reshape(B, T, -1)[mine],
+                    lengths=lengths[texts][mine],
+                    labels=own_labels[mine],
+                    scale=scale[words].reshape(B, T, -1)[mine],
+                    targets=targets,
+                    share=self._targets(rows[share]) / max(targets, 1),
+                )
+
+    def _cut(
+        self, rows: Array, widths: Array, hiding: np.random.Generator, noise: np.random.Generator
+    ) -> tuple[Any, ...]:
+        """The texts end to end, each padded to its width with the words that follow it."""
+        texts, place = self.source.texts, self.place
+        places = positions(texts.starts[rows], widths).clip(max=len(texts.ids) - 1)
+        tokens = gathered(self.ids, place(places))
+        if self.noise:  # each position gets one more feature, drawn from the whole table
+            drawn = noise.integers(len(texts.feature_scale), size=(len(places), 1), dtype=np.int32)
+            tokens = side_by_side(tokens, place(drawn))
+        scale = gathered(self.feature_scale, tokens)
+        scale *= place(texts.text_scale[rows].repeat(widths))[:, None]
+        if self.noise:
+            scale[:, -1] *= self.noise
+        if self.dropout_rates is not None:
+            draws = place(hiding.random(tuple(tokens.shape), np.float32))
+            kept = draws >= gathered(self.dropout_rates, tokens)
+            scale *= kept
+            tokens *= kept  # or Adam would move a hidden feature's row on some backends
+
+        labels = self.source.labels[places if self.source.per_word else rows]
+        if self.source.weights is not None:  # a label is then a distribution, times the weight
+            one_hot = labels[:, None] == np.arange(self.source.classes)
+            labels = one_hot * self.source.weights[rows, None].astype(np.float32)
+        return tokens, place(self.lengths[rows]), place(labels), scale
+
+
+def gathered(values: Any, places: Any) -> Any:
+    """values[places], with integers as int64. NumPy's `take` is faster, and mps lacks torch's."""
+    if isinstance(values, np.ndarray):
+        found = values.take(places, axis=0)
+        return found.astype(np.int64) if found.dtype.kind == "i" else found
+    return values[places] if values.is_floating_point() else values[places].long()
+
+
+def side_by_side(left: Any, right: Any) -> Any:
+    if isinstance(left, np.ndarray):
+        return np.hstack([left, right])
+    import torch
+
+    return torch.hstack([left, right])

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from rnn_torch.errors import InputError
 from rnn_torch.fused.internals import rows_and_values
+from rnn_torch.options import Options
 from rnn_torch.training.processes import Processes, T
 from rnn_torch.training.torch_backend import pick_device
 
@@ -52,9 +53,9 @@ class Group(Processes):
 
 
 @contextlib.contextmanager
-def group(device: str) -> Iterator[Group]:
+def group(options: Options) -> Iterator[Group]:
     """Joins the processes, over NCCL with a GPU each or else over gloo."""
-    cuda, ours = pick_device(device).type == "cuda", not dist.is_initialized()
+    cuda, ours = pick_device(options).type == "cuda", not dist.is_initialized()
     if cuda:
         local = int(os.environ.get("LOCAL_RANK", 0))
         if local >= torch.cuda.device_count():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from manual.words import Weights
-from rnn_torch.fused import host
+from rnn_torch.fused import host, internals
 from rnn_torch.fused.internals import rows_and_values
 from rnn_torch.kernels import rows
 from rnn_torch.training.array_backend import Rules
@@ -14,8 +14,15 @@ from rnn_torch.training.array_backend import Rules
 MAX_RATE = 1e30  # torch refuses a factor that float32 cannot hold
 
 
-def _clipped(grad: Tensor, limit: float) -> Tensor:
-    return grad / (torch.linalg.vector_norm(grad) / limit).clamp_(min=1)
+def _clipped(grads: dict[str, Tensor], limits: dict[str, float]) -> dict[str, Tensor]:
+    """All at once, since a GPU takes longer to launch such small operations than to do them."""
+    names = [name for name in grads if name in limits]
+    if not names:
+        return grads
+    clipped = internals.clipped_each(
+        [grads[name] for name in names], [limits[name] for name in names]
+    )
+    return grads | dict(zip(names, clipped, strict=True))
 
 
 class SGD:
@@ -23,20 +30,22 @@ class SGD:
 
     def __init__(self, weights: dict[str, Tensor], rates: Weights, clip: dict[str, float]) -> None:
         self.weights, self.clip = weights, clip
-        self.rates = {
-            name: torch.from_numpy(rate).to(weights[name].device) for name, rate in rates.items()
-        }
+        self.rates = {}
+        for name, rate in rates.items():  # a small weight's has its shape, for one fused update
+            placed = torch.from_numpy(rate).to(weights[name].device)
+            self.rates[name] = (
+                placed.expand_as(weights[name]).contiguous() if name in clip else placed
+            )
 
     def step(self, grads: dict[str, Tensor], lr: float) -> None:
         """θ -= lr * dθ (13)"""
         lr = min(lr, torch.finfo(torch.float32).max)
-        for name, grad in grads.items():
-            weight, rate = self.weights[name], self.rates[name]
-            if name in self.clip:
-                grad = _clipped(grad, self.clip[name])
-            if not grad.is_sparse:
-                weight.addcmul_(grad, rate, value=-lr)
-                continue
+        grads = _clipped(grads, self.clip)
+        if dense := [name for name, grad in grads.items() if not grad.is_sparse]:
+            a, b, c = ([each[name] for name in dense] for each in (self.weights, grads, self.rates))
+            internals.add_products(a, b, c, -lr)
+        for name in grads.keys() - dense:
+            weight, grad, rate = self.weights[name], grads[name], self.rates[name]
             touched, values = rows_and_values(grad)
             if grad.is_cpu and grad.is_coalesced():
                 arrays = weight.numpy(), touched.numpy(), values.numpy(), (lr * rate).numpy()
@@ -65,11 +74,10 @@ class Adaptive:
             self.optimizers[name] = kind([parameter])
 
     def step(self, grads: dict[str, Tensor], lr: float) -> None:
+        grads = _clipped(grads, self.rules.clip)
         with torch.sparse.check_sparse_tensor_invariants(False):
             for name, optimizer in self.optimizers.items():
                 parameter, grad = self.learned[name], grads[name]
-                if name in self.rules.clip:
-                    grad = _clipped(grad, self.rules.clip[name])
                 if self.rules.l2 and parameter.ndim > 1:  # biases are left out
                     grad = grad + self.rules.l2 * parameter.detach()
                 values = rows_and_values(grad)[1] if grad.is_sparse else grad

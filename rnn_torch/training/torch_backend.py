@@ -1,5 +1,7 @@
 """Training steps by the nn.Modules and autograd."""
 
+import functools
+import warnings
 from typing import Any
 
 import torch
@@ -16,26 +18,47 @@ from rnn_torch.training.optimizers import SGD, Adaptive
 from rnn_torch.training.processes import Processes
 
 
-def pick_device(name: str) -> torch.device:
+@functools.cache
+def _fault(name: str) -> str | None:
+    """torch counts a GPU even if its build has no code for it, so this tries some."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(2, 2, device=name)
+            (ones @ ones).tanh().sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0]
+    return None
+
+
+def pick_device(options: Options) -> torch.device:
+    """One text at a time, as --textbook takes them, is slower on a GPU."""
+    name = options.device
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        is_usable = not options.textbook and torch.cuda.is_available() and not _fault("cuda")
+        name = "cuda" if is_usable else "cpu"
     if not {"cpu": torch.cpu, "cuda": torch.cuda, "mps": torch.mps}[name].is_available():
         raise InputError(f"--device {name}: torch finds no such device here; use --device cpu")
+    if name != "cpu" and (fault := _fault(name)):
+        raise InputError(
+            f"--device {name}: this torch cannot run on it ({fault}); use --device cpu"
+        )
     return torch.device(name)
 
 
-def gpu_name(name: str) -> str | None:
-    """None for the CPU. It also refuses a device that is not there."""
-    kind = pick_device(name).type
-    if kind == "cuda":
-        return torch.cuda.get_device_name()
-    return None if kind == "cpu" else kind
+def device_note(options: Options) -> str | None:
+    """It also refuses a device that is not there."""
+    kind = pick_device(options).type
+    if kind != "cpu":
+        return f"Training on {torch.cuda.get_device_name() if kind == 'cuda' else kind}."
+    if options.device == "auto" and not options.textbook and torch.cuda.is_available():
+        return f"This build of torch cannot run on the GPU ({_fault('cuda')}). Training on the CPU."
+    return None
 
 
 class TorchBackend:
     def __init__(self, network: Network, rules: Rules, options: Options, group: Processes) -> None:
-        self.device, self.group = pick_device(options.device), group
-        sparse = self.device.type != "mps" and not rules.l2
+        self.device, self.group = pick_device(options), group
+        sparse = self.device.type in ("cpu", "cuda") and not rules.l2
         impl = "autograd" if options.textbook else options.impl
         self.net = network.module(impl=impl, sparse=sparse).to(self.device)
 

@@ -1,0 +1,134 @@
+"""What a GPU would do, as far as it can be seen without one."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import rnn_torch
+from rnn_torch.fused import builtin, gpu
+from rnn_torch.modules import cells
+from rnn_torch.options import Options
+from rnn_torch.teaching.measure import assert_close
+from rnn_torch.training import torch_backend
+from tests import samples, stand_in
+
+RUNS = [(model, samples.reviews, {}) for model in ("elman", "softmax", "gru", "lstm")]
+RUNS += [(model, samples.sentences, {}) for model in ("window", "elman", "gru", "lstm")]
+RUNS += [("elman", samples.reviews, {"optimizer": "adagrad", "l2": 0.01, "dropout": 0.2})]
+RUNS += [("elman", samples.reviews, {"vectors": samples.write_pretrained, "hidden_size": 8})]
+
+
+def lacking_on_mps():
+    """By torch's own tests."""
+    source = (Path(torch.__file__).parent / "testing/_internal/common_mps.py").read_text("utf-8")
+    listing = re.search(r"UNIMPLEMENTED_XFAILLIST\b.*?= \{(.*?)\n {8}\}", source, re.S)[1]
+    names = re.findall(r'"([\w.]+)": None', listing)
+    assert "take" in names
+    return {name.removeprefix("nn.functional.").replace(".", "_") for name in names}
+
+
+@pytest.fixture
+def on_the_stand_in(monkeypatch):
+    def train(*data, **options):
+        with monkeypatch.context() as patch, stand_in.StandIn() as device:
+            patch.setattr(torch_backend, "pick_device", lambda _: stand_in.DEVICE)
+            return rnn_torch.train(*data, device="mps", epochs=1, **options), device.launched
+
+    return train
+
+
+@pytest.mark.parametrize(
+    ("model", "make", "options"), RUNS, ids=[f"{m} {f.__name__} {list(o)}" for m, f, o in RUNS]
+)
+def test_every_model_trains_on_one_device_with_what_mps_has(
+    model, make, options, on_the_stand_in, tmp_path
+):
+    options = {k: v(tmp_path) if callable(v) else v for k, v in options.items()} | {"model": model}
+    options.setdefault("l2", 1e-9)  # makes Adam dense on the CPU too, as it is on mps
+    data = make(40), make(4, seed=1)
+    found, launched = on_the_stand_in(*data, **options)
+    expected = rnn_torch.train(*data, epochs=1, **options)
+    losses = [{"loss": m.summary["history"][0]["loss"]} for m in (found, expected)]
+    assert_close(*losses, 1e-3)
+    assert launched and not {name.strip("_") for name in launched} & lacking_on_mps()
+
+
+def test_the_stand_in_refuses_mixed_devices():
+    with stand_in.StandIn(), pytest.raises(RuntimeError, match="two devices"):
+        torch.ones(2, device=stand_in.DEVICE) + torch.ones(2)
+
+
+@pytest.mark.parametrize("model", samples.DATA)
+def test_training_down_cudnns_route_gives_the_same_model(model, request):
+    def train():
+        return rnn_torch.train(
+            samples.DATA[model](60), samples.DATA[model](9), model=model, epochs=1, device="cpu"
+        )
+
+    expected = train()
+    request.getfixturevalue("by_cudnns_route")
+    request.getfixturevalue("monkeypatch").setattr("rnn_torch.training.trainer.SMALL_CORPUS", 0)
+    assert_close(train().weights, expected.weights, 1e-3)
+
+
+def test_a_default_step_launches_few_operations(on_the_stand_in, monkeypatch):
+    def one_launch(x, h, weights, *_):  # as cuDNN is
+        return (states := x @ weights[1]), states[-1:]
+
+    monkeypatch.setattr(gpu, "kind", lambda _: "cuda")
+    monkeypatch.setitem(builtin.CELLS, "RNN_TANH", cells.TANH._replace(builtin=one_launch))
+    data = samples.reviews(320), samples.reviews(4)
+    ten, twenty = (on_the_stand_in(*data, recipe="memory", batch_size=n)[1] for n in (32, 16))
+    assert (twenty - ten).total() / 10 <= 50, twenty - ten
+
+
+@pytest.fixture
+def an_old_gpu(monkeypatch):
+    """torch counts it, and has no code for it. This build has none for any."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    ones = torch.ones
+
+    def failing(*shape, device=None, **how):
+        if device == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available\nand so on")
+        return ones(*shape, device=device, **how)
+
+    monkeypatch.setattr(torch, "ones", failing)
+    torch_backend._fault.cache_clear()
+    yield
+    torch_backend._fault.cache_clear()
+
+
+def test_a_gpu_that_torch_cannot_run_is_left_with_a_note(an_old_gpu, capsys):
+    rnn_torch.train(samples.reviews(20), impl="fused", epochs=1)
+    assert "no kernel image is available). Training on the CPU." in capsys.readouterr().err
+    with pytest.raises(rnn_torch.InputError, match="cannot run on it"):
+        rnn_torch.train(samples.reviews(20), device="cuda")
+
+
+def test_the_textbook_stays_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch_backend, "_fault", lambda _: None)
+    kinds = [torch_backend.pick_device(Options(textbook=flag)).type for flag in (False, True)]
+    assert kinds == ["cuda", "cpu"]
+
+
+def test_cudnn_runs_in_full_precision_and_infers_without_training(by_cudnns_route, monkeypatch):
+    backends, seen = torch.backends, []
+
+    def spy(*args):
+        seen.append((backends.cudnn.rnn.fp32_precision, args[6]))
+        return torch.gru(*args)
+
+    monkeypatch.setitem(builtin.CELLS, "GRU", cells.GRU._replace(builtin=spy))
+    rnn, x, before = rnn_torch.GRU(2, 3), torch.ones(4, 2), backends.cudnn.rnn.fp32_precision
+    rnn(x)
+    with torch.no_grad():
+        rnn(x)
+    assert seen == [("ieee", True), ("ieee", False)] and backends.cudnn.rnn.fp32_precision == before
+
+    if torch.__version__ >= "2.13":  # where it inherits
+        monkeypatch.setattr(backends, "fp32_precision", "ieee")
+        assert backends.cudnn.rnn.fp32_precision == "ieee"
