@@ -37,10 +37,10 @@ def cli(capsys, monkeypatch, tmp_path):
     ):
         monkeypatch.setattr(module, name, lambda *_: None)
 
-    def run(*arguments, stdin=b""):
+    def run(*arguments, stdin=b"", arguments_given=True):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
         with pytest.raises(SystemExit) as exit:
-            app.main([*map(str, arguments)])
+            app.main([*map(str, arguments)] if arguments_given else None)
         return Done(exit.value.code, *capsys.readouterr())
 
     return run

@@ -2,9 +2,12 @@
 
 import dataclasses
 import json
+import os
 import shlex
 import subprocess
 import sys
+import tempfile
+import types
 
 import pytest
 
@@ -59,6 +62,7 @@ def test_entities_are_marked_and_escape_codes_stay_text(cli, saved, monkeypatch)
     text = "Anna lives in Oslo\n\x1b"
     assert cli("predict", saved["window"], text).out == "[Anna PER] lives in [Oslo LOC]\\n\\x1b\n"
     entities = json.loads(cli("predict", saved["window"], text, "--json").out)["entities"]
+    assert 0.5 < entities[1].pop("probability") <= 1
     assert entities[1] == {"text": "Oslo", "type": "LOC", "start": 14, "end": 18}
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
@@ -145,3 +149,34 @@ def test_predicting_and_the_manual_backend_import_no_torch(saved):
         "assert not {'torch', 'polars'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script, *saved.values()], check=True)
+
+
+def test_windows_arguments_are_not_expanded(cli, saved, tmp_path, monkeypatch):
+    import typer
+
+    (tmp_path / "one").touch()
+    (tmp_path / "two").touch()
+    monkeypatch.setattr(sys, "argv", ["rnn-torch", "predict", str(saved["elman"]), "***"])
+    windows = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+    monkeypatch.setattr(typer.core, "os", windows)
+    assert len(cli(arguments_given=False).out.splitlines()) == 1
+
+
+def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):
+    rnn_torch.train([("좋다", "good"), ("싫다", "bad")] * 9, out=tmp_path / "m")
+    legacy = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    printed = subprocess.check_output([*COMMAND, "predict", tmp_path / "m", "good"], env=legacy)
+    assert printed.decode("utf-8").startswith("좋다\t")
+
+
+def test_a_folder_that_refuses_is_asked_once(cli, monkeypatch):
+    asked = []
+
+    def refuse(path, *_, **__):
+        asked.append(path)
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(os, "mkdir", refuse)
+    monkeypatch.setattr(tempfile, "_os", types.SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(tempfile, "TMP_MAX", 50)
+    assert "Access is denied" in cli("train", "any.csv").code and len(asked) == 1

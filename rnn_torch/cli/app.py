@@ -8,11 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from rnn_torch import __version__, terminal
+from rnn_torch import __version__, files, terminal
 from rnn_torch.cli import process
 from rnn_torch.cli.flags import flags_of
 from rnn_torch.errors import InputError
 from rnn_torch.options import DEFAULT_OUT, Options, Reading
+from rnn_torch.shadowing import our_manual
 
 app = typer.Typer(
     help="The textbook Elman RNN text classifier, written twice.",
@@ -24,7 +25,8 @@ app = typer.Typer(
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Backend = Annotated[str, typer.Option(metavar="torch|manual", help="Fused kernels, or NumPy.")]
-_DATA = "A file, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
+_DATA = "Files, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
+_OUT = "Write --file back with the answers: .csv, .tsv, .jsonl, .parquet or .xlsx."
 
 
 def _print_version(asked: bool) -> None:
@@ -45,27 +47,27 @@ def _before_any_command(
 @app.command()
 @flags_of(Options)
 def train(
-    data: Annotated[str | None, typer.Argument(help=f"{_DATA} Default: demo reviews.")] = None,
+    data: Annotated[
+        list[str] | None, typer.Argument(help=f"{_DATA} Default: demo reviews.")
+    ] = None,
     **keywords: Any,
 ) -> None:
     """Train a model and save it."""
     from rnn_torch import api
-    from rnn_torch.tasks.scores import headline
+    from rnn_torch.cli import display
 
     if keywords["out"] is None:
         keywords["out"] = DEFAULT_OUT
-    model = api.train(data, **keywords)
+    model = api.train(data or None, **keywords)
     if not keywords["json"] and os.environ.get("RANK", "0") == "0":
-        for part, scores in ("valid", model.summary["valid"]), ("test", model.summary["test"]):
-            if scores:
-                print(f"{part}: {headline(scores)}")
+        display.show_summary(model.summary)
 
 
 @app.command("eval")
 @flags_of(Reading)
 def evaluate(
     model: ModelPath,
-    data: Annotated[str, typer.Argument(help=_DATA)],
+    data: Annotated[list[str], typer.Argument(help=_DATA)],
     as_json: AsJson = False,
     backend: Backend = "torch",
     **reading: Any,
@@ -87,17 +89,31 @@ def predict(
     model: ModelPath,
     texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...")] = None,
     file: Annotated[str | None, typer.Option(help="A data file, or one text a line.")] = None,
+    out: Annotated[str | None, typer.Option(help=_OUT)] = None,
+    top: Annotated[int, typer.Option(help="Give so many labels, the likeliest first.")] = 1,
+    threshold: Annotated[float, typer.Option(help="Leave less likely answers blank.")] = 0,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add each class's.")
+    ] = False,
     as_json: AsJson = False,
     backend: Backend = "torch",
     **reading: Any,
 ) -> None:
     """Print one result a text. With no TEXT or --file, each line of standard input is a text."""
-    from rnn_torch.cli import display, inputs
+    from rnn_torch.cli import answers, predicting
     from rnn_torch.loading import load
 
-    how, loaded = Reading(**reading), load(model, backend)
-    for chunk in inputs.texts_to_predict(texts, file, how, loaded.columns):
-        display.show_predictions(chunk, loaded.predict(chunk), as_json)
+    how, asked = (
+        Reading(**reading),
+        answers.Asked(load(model, backend), top, threshold, probabilities),
+    )
+    if out is None:
+        predicting.show(asked, texts, file, how, as_json)
+    elif file in (None, "-") or texts or as_json:
+        raise InputError("--out needs --file, and goes with neither TEXT nor --json")
+    else:
+        files.check_writable(out, "--out", [str(file), model])
+        predicting.write(asked, str(file), how, out)
 
 
 @app.command()
@@ -107,14 +123,16 @@ def explain(
     html: Annotated[str | None, typer.Option(help="Also write a page with the states.")] = None,
 ) -> None:
     """Show the prediction after each word, and each word's influence."""
-    from rnn_torch import files
     from rnn_torch.cli import display
     from rnn_torch.loading import load
-    from rnn_torch.teaching.explain import explain, explanation_page
+    from rnn_torch.pages.explanation import explanation_page
 
     if html is not None:
         files.check_writable(html, "--html", [model])
-    explanation = explain(load(model), text)
+    loaded = load(model)
+    if loaded.task.per_word:
+        raise InputError("explain takes a classifier; `predict` shows a tagger's entities")
+    explanation = loaded.explain(text)
     if html is not None:
         files.write_text(html, explanation_page(explanation))
         terminal.note(f"Wrote {html}.")
@@ -125,18 +143,21 @@ def explain(
 def check(
     file: Annotated[str | None, typer.Argument(metavar="[YOUR_BACKWARD.py]")] = None,
     template: Annotated[bool, typer.Option("--template", help="Print a starter file.")] = False,
+    model: Annotated[str | None, typer.Option(metavar="elman|gru|lstm")] = None,
 ) -> None:
     """Check your own backward pass or, with no file, that our implementations agree."""
     from rnn_torch.cli import checking
 
-    raise typer.Exit(0 if checking.run(file, template) else 1)
+    raise typer.Exit(0 if checking.run(file, template, model) else 1)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command. A user's mistake ends it with one message and no traceback."""
     process.prepare()
     try:
-        app(arguments, prog_name="rnn-torch")
+        with our_manual():
+            # On Windows, click would expand * and $ in a text, as a shell does.
+            app(arguments, prog_name="rnn-torch", windows_expand_args=False)
     except (InputError, OSError) as error:
         sys.exit(f"error: {terminal.printable(str(error))}")
     except (MemoryError, RuntimeError) as error:

@@ -16,8 +16,14 @@ def prepare() -> None:
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Windows gives a file or a pipe its legacy code page, which lacks most scripts.
+    for stream in sys.stdout, sys.stderr:
+        is_free = not stream.isatty() and not os.environ.get("PYTHONIOENCODING")
+        encoding = "utf-8" if is_free else None
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
 
 
 def leave() -> None:
-    gc.freeze()  # or Python would spend half a second searching those objects on its way out
+    """Python would spend half a second searching those objects on its way out."""
+    if "triton" not in sys.modules:  # which would report its own as leaked
+        gc.freeze()
