@@ -10,15 +10,21 @@ from pathlib import Path
 from benchmarks import timing
 
 SUITES = {
-    "layer": "ElmanRNN against nn.RNN, JAX and ONNX Runtime",
-    "shapes": "ElmanRNN against nn.RNN in time and peak memory, on extreme and odd shapes",
+    "layer": "ElmanRNN, GRU and LSTM against torch, JAX and ONNX Runtime",
+    "ragged": "the three on batches of mixed lengths, against padding and packing",
+    "streaming": "the three a step at a time, against torch's layers and cell classes",
+    "shapes": "the three against torch in time and peak memory, on extreme and odd shapes",
     "step": "a whole training step on reviews' lengths, against nn.Embedding and nn.RNN",
     "process": "whole processes, against tf-idf and fastText (needs --data)",
     "scale": "ten times IMDB, a million rows, and two processes (needs --data)",
     "accuracy": "test scores with default settings, mean of three seeds (needs --data)",
     "samples": "samples of 20 to 3,000 rows, with and without near-copies (needs --data)",
     "pretrained": "--vectors english against a whole transformer encoder (needs --data)",
-    "tagger": "the window tagger against plain PyTorch and CRFsuite (needs --data)",
+    "behaviour": "negation and contrast, after training on sst2-phrases (which it downloads)",
+    "entities": "the taggers' test scores, mean of three seeds (needs --data)",
+    "balance": "--balance against a balanced logistic regression (needs --data)",
+    "write_back": "predict --out on a million rows, against pandas (needs --data)",
+    "tagger": "the taggers against plain PyTorch and CRFsuite (needs --data)",
     "devices": "a whole default run on --device against this machine's CPU",
 }
 

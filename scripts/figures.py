@@ -1,6 +1,6 @@
-"""Draws the pictures in the docs. It needs the `plots` extra, and `gradient` the `demo` one too.
+"""Draws the pictures in the docs. `gradient` needs the `demo` extra.
 
-python scripts/figures.py boundaries|gradient [FILE]
+python scripts/figures.py boundaries|gradient|memory [FILE]
 """
 
 import argparse
@@ -16,6 +16,7 @@ from manual.sgd import sgd_step
 from manual.words import Array, Weights
 
 BLUE, ORANGE = "#1f6fb2", "#d9730d"
+KEEPING = 4.0  # the first bias of the gate that keeps the state, which is then 0.98
 
 
 def _rings(rng: np.random.Generator, count: int) -> tuple[Array, Array]:
@@ -79,7 +80,7 @@ def boundaries() -> None:
 def gradient() -> None:
     from rnn_torch.data.datasets import demo
     from rnn_torch.options import Options
-    from rnn_torch.teaching.explain import state_gradients
+    from rnn_torch.tasks.explanation import state_gradients
     from rnn_torch.training.fit import candidates
     from rnn_torch.training.inputs import read_inputs
     from rnn_torch.training.problem import tokenise
@@ -98,7 +99,7 @@ def gradient() -> None:
         untrained = problem.task.model(network, "manual")
         weights = {key: value.astype(float) for key, value in untrained.weights.items()}
         y, saved = elman.forward(weights, *untrained.encode(review))
-        dh = state_gradients(weights, saved.h, cross_entropy(y, [0])[1][0])[0]
+        dh = state_gradients(weights, saved.h, cross_entropy(y, [0])[1][0])
         norms = np.linalg.norm(dh, axis=1)
         ax.semilogy(np.arange(1, len(dh) + 1), norms / norms[-1], color=colour, label=name)
         print(f"{name}: {norms[0] / norms[-1]:.2g} of the gradient reaches word 1 of {len(dh)}")
@@ -106,8 +107,52 @@ def gradient() -> None:
     ax.legend(title="initialisation", frameon=False, loc="lower right")
 
 
+def _remembers(cell: str, distance: int, seed: int) -> float:
+    """The accuracy on texts whose first word is the label, followed by so many that say nothing."""
+    import torch
+
+    import rnn_torch
+
+    torch.manual_seed(seed)
+    net = getattr(rnn_torch, f"{cell}Classifier")(vocab_size=10, hidden_size=32, embedding_dim=16)
+    if net.gates > 1:
+        net.b_h.data[32:64] = KEEPING
+    optimizer = torch.optim.Adam(net.parameters(), lr=0.003)
+
+    def batch(size: int) -> tuple[Any, ...]:
+        tokens = torch.randint(2, 10, (size, 1 + distance))
+        tokens[:, 0] = torch.randint(2, (size,))
+        return tokens, [1 + distance] * size, tokens[:, 0]
+
+    for _ in range(400):
+        optimizer.zero_grad()
+        net.loss(*batch(32)).backward()
+        torch.nn.utils.clip_grad_norm_(net.parameters(), 1.0)
+        optimizer.step()
+    tokens, lengths, labels = batch(500)
+    return (net(tokens, lengths).argmax(dim=1) == labels).float().mean().item()
+
+
+def memory() -> None:
+    distances = [2, 5, 10, 20, 50, 100, 200, 500]
+    _, ax = plt.subplots(figsize=(8, 3.2), layout="constrained")
+    for cell, style, colour in (
+        ("Elman", "o-", "#777"),
+        ("GRU", "s-", ORANGE),
+        ("LSTM", "^--", BLUE),
+    ):
+        scores = [
+            100 * np.mean([_remembers(cell, n, seed) for seed in range(3)]) for n in distances
+        ]
+        ax.semilogx(distances, scores, style, color=colour, label=cell)
+        print(cell, *(f"{n}: {score:.0f}%" for n, score in zip(distances, scores, strict=True)))
+    ax.set(xlabel="words between the label's word and the end", ylabel="accuracy, %")
+    ax.set_xticks(distances, list(map(str, distances)))
+    ax.legend(frameon=False)
+
+
 if __name__ == "__main__":
-    figures = {"boundaries": boundaries, "gradient": gradient}
+    figures = {"boundaries": boundaries, "gradient": gradient, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figure", choices=figures)
     parser.add_argument("file", nargs="?", help="default: docs/images/FIGURE.svg")

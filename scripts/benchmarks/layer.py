@@ -1,91 +1,22 @@
-"""The layer alone, with dense float32 inputs as wide as the state."""
+"""The three layers alone: full batches, and the README's chart."""
 
 import argparse
 import functools
-import io
-import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
-from benchmarks.timing import CORES, Work, by_threads, header, installed, race, row
-from rnn_torch import ElmanRNN
-from rnn_torch.teaching.measure import assert_close
+from benchmarks.runners import CELLS, Job, agreed_race, both_passes, by_jax, by_onnx, forward_pass
+from benchmarks.timing import Work, by_threads, header, installed, race, row
 
 SHAPES = [  # hidden, batch, length
-    (32, 16, 20), (32, 32, 256), (64, 32, 20), (64, 32, 256), (100, 48, 77),
-    (128, 16, 20), (128, 32, 256), (256, 16, 20), (256, 64, 256),
+    (32, 16, 20), (32, 16, 50), (32, 32, 256), (64, 32, 20), (64, 32, 256), (100, 48, 77),
+    (128, 16, 20), (128, 32, 256), (256, 16, 50), (256, 64, 128),
 ]  # fmt: skip
-
-
-def pair(H: int, B: int, T: int) -> tuple[nn.RNN, ElmanRNN, Tensor, Tensor]:
-    """Both layers with the same weights, an input and an upstream gradient."""
-    torch.manual_seed(0)
-    theirs, ours = nn.RNN(H, H), ElmanRNN(H, H)
-    ours.load_state_dict(theirs.state_dict())
-    return theirs, ours, torch.randn(T, B, H, requires_grad=True), torch.randn(T, B, H)
-
-
-def both_passes(rnn: nn.Module, x: Tensor, upstream: Tensor) -> Work:
-    inputs = [x, *rnn.parameters()]
-    return lambda: torch.autograd.grad(rnn(x)[0], inputs, upstream)
-
-
-def forward_pass(rnn: nn.Module, x: Tensor) -> Work:
-    def work() -> list[Tensor]:
-        with torch.no_grad():
-            return [rnn(x)[0]]
-
-    return work
-
-
-def _jax(rnn: nn.RNN, x: Tensor, upstream: Tensor) -> list[Work]:
-    import jax
-
-    def layer(unroll: int, x: Any, W_xh: Any, W_hh: Any, b_xh: Any, b_hh: Any) -> Any:
-        def step(h: Any, z: Any) -> tuple[Any, Any]:
-            h = jax.numpy.tanh(z + h @ W_hh.T)
-            return h, h
-
-        z = x @ W_xh.T + b_xh + b_hh
-        return jax.lax.scan(step, jax.numpy.zeros(z.shape[1:]), z, unroll=unroll)[1]
-
-    @functools.partial(jax.jit, static_argnums=0)
-    def gradients(unroll: int, upstream: Any, *inputs: Any) -> Any:
-        return jax.vjp(functools.partial(layer, unroll), *inputs)[1](upstream)
-
-    def work(unroll: int) -> Any:
-        return jax.block_until_ready(gradients(unroll, *arrays))
-
-    arrays = [jax.numpy.asarray(t.detach().numpy()) for t in (upstream, x, *rnn.parameters())]
-    return [functools.partial(work, unroll) for unroll in (1, 4)]
-
-
-def _onnx(rnn: nn.RNN, x: Tensor) -> list[Work]:
-    import onnxruntime
-
-    file: Any = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(rnn, (x,), file, input_names=["x"], dynamo=False)
-    settings: list[Work] = []
-    for threads in {1, CORES}:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        session = onnxruntime.InferenceSession(file.getvalue(), options)
-        wanted = [session.get_outputs()[0].name]
-        settings.append(functools.partial(session.run, wanted, {"x": x.detach().numpy()}))
-    return settings
-
-
-def agreed_race(runners: dict[str, list[Work]], **how: Any) -> dict[str, float]:
-    expected = {str(i): value for i, value in enumerate(runners["nn.RNN"][0]())}
-    for settings in runners.values():
-        for work in settings:
-            assert_close({str(i): value for i, value in enumerate(work())}, expected, 1e-4)
-    return race(runners, **how)
+CHARTED = (32, 32, 256), (128, 32, 256)
+COLOURS = "#1f6fb2", "#999", "#d9730d"
+Times = dict[str, float]
 
 
 def _ceiling() -> float:
@@ -98,60 +29,61 @@ def _ceiling() -> float:
     return 2 * 2048**3 / race({"": products}, seconds=0.3)[""] / 1e9
 
 
+def _times(job: Job, has_jax: bool, has_onnx: bool) -> tuple[Times, Times]:
+    """Of both passes, and of the forward one."""
+    layers = {"rnn-torch": job.ours, "torch": job.theirs}
+    both = {name: by_threads(both_passes(rnn, job.x, job.upstream)) for name, rnn in layers.items()}
+    forward = {name: by_threads(forward_pass(rnn, job.x.detach())) for name, rnn in layers.items()}
+    if has_jax:
+        both["JAX"] = by_jax(job)
+    if has_onnx:
+        forward["ONNX Runtime"] = by_onnx(job)
+    return agreed_race(both), agreed_race(forward)
+
+
+def _figures(times: Times, words: int, other: str) -> list[str]:
+    ours = times["rnn-torch"]
+    ratios = [f"{times[peer] / ours:.1f}" if peer in times else "" for peer in ("torch", other)]
+    return [f"{words / ours / 1e3:,.0f}", *ratios]
+
+
 def run(arguments: argparse.Namespace) -> None:
     has_jax, has_onnx, ceiling = installed("jax"), installed("onnxruntime"), _ceiling()
     print(f"Matrix-product ceiling: {ceiling:.0f} GFLOP/s. Ratios are the peer's time over ours.")
     header(
-        "H, batch, length", "both passes, k tokens/s", "of ceiling", "× nn.RNN", "× JAX",
-        "forward, k tokens/s", "× nn.RNN", "× ONNX Runtime",
+        "cell", "H, batch, length", "both passes, k tokens/s", "× torch", "× JAX", "of ceiling",
+        "forward, k tokens/s", "× torch", "× ONNX Runtime",
     )  # fmt: skip
     charted = {}
-    for H, B, T in SHAPES:
-        theirs, ours, x, upstream = pair(H, B, T)
-        layers = {"ElmanRNN": ours, "nn.RNN": theirs}
-        runners = {name: by_threads(both_passes(rnn, x, upstream)) for name, rnn in layers.items()}
-        both = agreed_race(runners | ({"JAX": _jax(theirs, x, upstream)} if has_jax else {}))
-        runners = {name: by_threads(forward_pass(rnn, x.detach())) for name, rnn in layers.items()}
-        forward = agreed_race(runners | ({"ONNX Runtime": _onnx(theirs, x)} if has_onnx else {}))
-        share = 12 * H * H * B * T / both["ElmanRNN"] / 1e9 / ceiling
-        row(
-            f"{H}, {B}, {T}", f"{B * T / both['ElmanRNN'] / 1e3:,.0f}", f"{share:.0%}",
-            *_ratios(both, "JAX"), f"{B * T / forward['ElmanRNN'] / 1e3:,.0f}",
-            *_ratios(forward, "ONNX Runtime"),
-        )  # fmt: skip
-        if T == 256:
-            charted[f"H={H}"] = both, forward
+    for cell in CELLS:
+        for H, B, T in SHAPES:
+            job = Job.of(cell, H, B, T)
+            both, forward = _times(job, has_jax, has_onnx)
+            operations = 12 * job.theirs.all_weights[0][1].numel() * B * T
+            share = operations / both["rnn-torch"] / 1e9 / ceiling
+            both_figures = [*_figures(both, B * T, "JAX"), f"{share:.0%}"]
+            row(cell, f"{H}, {B}, {T}", *both_figures, *_figures(forward, B * T, "ONNX Runtime"))
+            if (H, B, T) in CHARTED:
+                charted[f"{cell}\nH={H}"] = both, forward
     if arguments.chart and installed("matplotlib"):
         _draw(charted, arguments.chart)
 
 
-def _ratios(times: dict[str, float], other: str) -> list[str]:
-    return [
-        f"{times[peer] / times['ElmanRNN']:.1f}" if peer in times else ""
-        for peer in ("nn.RNN", other)
-    ]
-
-
-def _draw(results: dict[str, tuple[dict[str, float], dict[str, float]]], path: Path) -> None:
+def _draw(results: dict[str, tuple[Times, Times]], path: Path) -> None:
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"
-    figure, axes = plt.subplots(1, 2, figsize=(9, 2.9), sharey=True, layout="constrained")
-    for side, (ax, title) in enumerate(
-        zip(axes, ["forward and backward", "forward only"], strict=True)
-    ):
-        times = [pair[side] for pair in results.values()]
-        for i, (name, colour) in enumerate(
-            zip(times[0], ["#1f6fb2", "#999", "#d9730d"], strict=False)
-        ):
-            speeds = [t["nn.RNN"] / t[name] for t in times]
-            bars = ax.bar(
-                np.arange(len(times)) + (i - 1) * 0.28, speeds, 0.28, label=name, color=colour
-            )
-            ax.bar_label(bars, fmt="%.1f", fontsize=8)
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3), sharey=True, layout="constrained")
+    for side, title in enumerate(["forward and backward", "forward only"]):
+        ax, times = axes[side], [pair[side] for pair in results.values()]
+        for i, name in enumerate(times[0]):
+            speeds = [each["torch"] / each[name] for each in times]
+            places = np.arange(len(times)) + (i - 1) * 0.3
+            bars = ax.bar(places, speeds, 0.3, label=name, color=COLOURS[i])
+            ax.bar_label(bars, fmt="%.1f", fontsize=7)
         ax.set_xticks(range(len(times)), list(results))
-        ax.set_title(f"{title}, length 256", fontsize=10)
+        ax.set_title(f"{title}, 32 sequences of 256", fontsize=10)
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(frameon=False, fontsize=9)
-    axes[0].set_ylabel("speed, nn.RNN = 1")
+    axes[0].set_ylabel("speed, torch = 1")
     figure.savefig(path, metadata={"Date": None})

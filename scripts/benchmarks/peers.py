@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 Table = tuple[list[str], list[str]]
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,15 +31,19 @@ def accuracy(true: list[str], found: list[str]) -> float:
     return sum(a == b for a, b in zip(true, found, strict=True)) / len(true)
 
 
-def tfidf(train: Table, texts: list[str]) -> tuple[list[str], float]:
+def tfidf_pipeline(train: Table, class_weight: str | None = None) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
     least = 1 if len(train[0]) < FEW_ROWS else 2
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=least, sublinear_tf=True)
-    pipeline = make_pipeline(features, LogisticRegression(C=10, max_iter=1000))
-    pipeline.fit(train[1], train[0])
+    regression = LogisticRegression(C=10, max_iter=1000, class_weight=class_weight)
+    return make_pipeline(features, regression).fit(train[1], train[0])
+
+
+def tfidf(train: Table, texts: list[str]) -> tuple[list[str], float]:
+    pipeline = tfidf_pipeline(train)
     began = time.perf_counter()
     return list(pipeline.predict(texts)), time.perf_counter() - began
 

@@ -1,6 +1,7 @@
-"""The window tagger's training step against plain PyTorch, and its tagging against CRFsuite."""
+"""The window tagger's training step against plain PyTorch, and tagging against CRFsuite."""
 
 import argparse
+import functools
 import tempfile
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import rnn_torch
+from benchmarks.entities import CASED
 from benchmarks.step import torch_epoch, trainer_epoch
 from benchmarks.timing import Work, by_threads, data_file, header, installed, race, row
 from rnn_torch.data.examples import Examples, Request
@@ -94,7 +96,9 @@ def run(arguments: argparse.Namespace) -> None:
         read(data_file(arguments.data, "wikigold", p), Request(Reading()))
         for p in ("train", "test")
     )
-    model: Any = rnn_torch.train(data_file(arguments.data, "wikigold", "train"), quiet=True)
+    model: Any = rnn_torch.train(
+        data_file(arguments.data, "wikigold", "train"), model="window", quiet=True
+    )
     header("WikiGold", "k words/s", "the peer's", "×")
 
     def report(name: str, examples: Examples, times: dict[str, float]) -> None:
@@ -109,11 +113,15 @@ def run(arguments: argparse.Namespace) -> None:
     if installed("pycrfsuite"):
         from seqeval.metrics import f1_score
 
+        models = {"window": model, "gru": rnn_torch.train(train, quiet=True)}
+        models["gru, cased BERT's table"] = rnn_torch.train(train, vectors=CASED, quiet=True)
         with tempfile.TemporaryDirectory() as folder:
-            taggers = {
-                "ours": lambda: model.tag(test.texts),
-                "peer": _crf(train, test, f"{folder}/crf"),
-            }
-            f1 = [f"{f1_score(test.labels, tag()):.1%}" for tag in taggers.values()]
-            times = race({name: [tag] for name, tag in taggers.items()})
-        report(f"tagging, against CRFsuite (F1 {f1[0]} and {f1[1]})", test, times)
+            crf = _crf(train, test, f"{folder}/crf")
+            for name, tagger in models.items():
+                taggers: dict[str, Work] = {
+                    "ours": functools.partial(tagger.tag, test.texts),
+                    "peer": crf,
+                }
+                f1 = [f"{f1_score(test.labels, tag()):.1%}" for tag in taggers.values()]
+                times = race({who: [tag] for who, tag in taggers.items()})
+                report(f"tagging by {name}, against CRFsuite (F1 {f1[0]} and {f1[1]})", test, times)
