@@ -8,8 +8,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # A package may import those before it. `teaching` draws on all but the API and the CLI.
-LAYERS = ["errors", "files", "terminal", "options", "kernels", "text", "data", "model_file"]
-LAYERS += ["models", "tasks", "loading"]
+LAYERS = [
+    "shadowing",
+    "errors",
+    "files",
+    "terminal",
+    "options",
+    "kernels",
+    "text",
+    "data",
+    "model_file",
+]
+LAYERS += ["models", "pages", "tasks", "loading"]
 LAYERS += [
     "modules.words",
     "modules.pooling",
@@ -19,6 +29,7 @@ LAYERS += [
     "training",
     "teaching",
     "api",
+    "estimator",
     "cli",
     "__main__",
 ]
@@ -63,7 +74,7 @@ def test_each_file_imports_only_what_lies_below_it(path):
 @pytest.mark.parametrize("path", [p for p in FILES if p.name != "internals.py"], ids=name_of)
 def test_private_names_of_other_libraries_stand_in_the_internals_files(path):
     nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-    ours = {"_replace", "_asdict"}  # a named tuple's are public
+    ours = {"_replace", "_asdict", "_fields"}  # a named tuple's are public
     ours |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     ours |= {
         node.attr

@@ -55,8 +55,16 @@ def test_links_lead_somewhere(page):
 def test_equations_are_numbered_once_and_each_is_cited_in_the_twins():
     pages = "".join(page.read_text("utf-8") for page in PAGES)
     numbers = sorted(map(int, re.findall(r"\\qquad \((\d+)\)", pages)))
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "manual").glob("*.py"))
+    files = [*(ROOT / "manual").glob("*.py"), ROOT / "examples/characters.py"]
+    source = "".join(path.read_text("utf-8") for path in files)
     assert numbers == sorted({int(n) for n in re.findall(r" \((\d+)\)", source)})
+
+
+def test_the_readmes_two_recurrences_are_the_twins_own_lines():
+    excerpts = re.findall(r"```py\n(.*?)```", PAGES[0].read_text("utf-8"), re.S)
+    for excerpt, path in zip(excerpts, ["manual", "rnn_torch/modules"], strict=True):
+        source = (ROOT / path / "elman.py").read_text("utf-8")
+        assert " ".join(excerpt.split()) in " ".join(re.sub("#.*", "", source).split())
 
 
 def test_the_worked_example_by_autograd():
@@ -71,7 +79,7 @@ def test_the_worked_example_by_autograd():
         values, h = {}, w["b_h"] * 0
         for t in range(3):
             z = values[f"z[{t}]"] = w["W_xh"][t] + h @ w["W_hh"] + w["b_h"]
-            h = values[f"h[{t}]"] = z.tanh()
+            h = values[f"h[{t + 1}]"] = z.tanh()
         y = h @ w["W_hy"] + w["b_y"]
         return values | {"y": y}, y.softmax(dim=0)
 
@@ -105,6 +113,4 @@ def test_the_wheel_holds_both_twins_and_no_tests(tmp_path):
         "manual",
         "rnn_torch",
     }
-    assert {"rnn_torch/py.typed", "rnn_torch/teaching/page.css", "rnn_torch/cli/app.py"} <= set(
-        names
-    )
+    assert {"rnn_torch/py.typed", "rnn_torch/pages/page.css", "rnn_torch/cli/app.py"} <= set(names)

@@ -207,7 +207,7 @@ def torchrun():
 def test_two_processes_equal_one(model, tmp_path):
     import json
 
-    write = samples.write_conll if model == "window" else samples.write_tsv
+    write = samples.write_conll if samples.DATA[model] is samples.sentences else samples.write_tsv
     data = write(tmp_path / "data", samples.DATA[model](97))  # the last batch leaves rank 1 nothing
     options = {"model": model, "epochs": 2, "batch_size": 16, "dropout": 0.1}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]

@@ -95,7 +95,7 @@ def test_every_command_takes_a_joined_model(model, cli, tmp_path):
         line.split()
         for line in cli("explain", "m", "the plot was ghastly", "--html", "e").out.split("\n")
     ]
-    influence = {row[0]: float(row[3]) for row in rows[2:6]}
+    influence = {row[0]: float(row[3]) for row in rows[3:7]}
     assert max(influence, key=influence.get) == "ghastly" and rows[-2][0] == "negative"
 
 
@@ -290,7 +290,7 @@ def test_the_prepared_table_has_uncorrelated_axes_and_keeps_its_empty_rows():
     rng = np.random.default_rng(0)
     table = (rng.normal(size=(500, 6)) @ rng.normal(size=(6, 6)) + 3).astype(np.float32)
     table[[0, 7]] = 0
-    turned = principal_axes(table)
+    turned = principal_axes(table, 384)
     covariance = np.cov(np.delete(turned, [0, 7], axis=0).T, bias=True)
     assert not turned[[0, 7]].any() and np.trace(covariance) == pytest.approx(6, rel=1e-3)
     assert np.abs(covariance - np.diag(sorted(np.diag(covariance), reverse=True))).max() < 1e-3

@@ -27,6 +27,13 @@ def test_each_model_learns(model, optimizer):
     assert trained.summary["test"]["f1"] > 0.95 and len(losses(trained)) == 6
 
 
+@pytest.mark.parametrize("model", ["gru", "lstm"])
+def test_a_gated_cell_learns_word_order_by_itself(model):
+    train, test = samples.ordered(2000), samples.ordered(seed=1)
+    summary = rnn_torch.train(train, test=test, model=model, recipe="gated").summary
+    assert summary["test"]["accuracy"] > 0.98
+
+
 def test_the_default_learns_word_order_by_its_recurrence():
     train, test = samples.ordered(2000), samples.ordered(seed=1)
     summary = rnn_torch.train(train, test=test).summary
@@ -39,6 +46,20 @@ def test_the_textbook_algorithm_learns_word_order(backend):
     model = rnn_torch.train(samples.ordered(), textbook=True, backend=backend, epochs=8)
     assert model.evaluate(samples.ordered(seed=1))["accuracy"] > 0.95
     assert not any(" " in word for word in model.vocabulary)
+
+
+@pytest.mark.parametrize(("backend", "seed"), [("torch", 0), *(("manual", s) for s in range(1, 5))])
+def test_the_textbook_algorithm_learns_what_not_does(backend, seed):
+    rows = [
+        (str((word in ("good", "happy")) == (negation == "")), f"it is {negation} {degree} {word}")
+        for negation in ("", "not")
+        for degree in ("", "very")
+        for word in ("good", "happy", "bad", "sad")
+    ]
+    model = rnn_torch.train(rows * 6, textbook=True, backend=backend, seed=seed)
+    assert (
+        model.evaluate(rows)["accuracy"] == 1 and losses(model)[-1] < 0.05 < 0.6 < losses(model)[0]
+    )
 
 
 def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
@@ -65,6 +86,8 @@ def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
         {"textbook": True, "epochs": 1},
         {"model": "softmax", "optimizer": "adam", "l2": 0.01},
         {"model": "softmax"},
+        {"model": "lstm", "epochs": 2},
+        {"model": "gru", "epochs": 2},
         {"model": "window", "activation": "tanh", "epochs": 2},
         {"model": "window", "activation": "sigmoid", "entity": "LOC", "epochs": 2},
     ],
@@ -181,7 +204,7 @@ def test_a_useless_model_is_reported(capsys):
         ({"epochs": 0}, "--epochs"),
         ({"epochs": 2.5}, "--epochs"),
         ({"hidden_size": 10**7}, "--hidden-size .* 4,096"),
-        ({"model": "lstm"}, "elman, softmax, window"),
+        ({"model": "rnn"}, "elman, softmax, gru, lstm, window"),
         ({"backend": "manual", "optimizer": "adagrad"}, "adagrad does not go with"),
         ({"model": "softmax", "hidden_size": 8}, "--hidden-size does not go with"),
         ({"encoding": "klingon"}, "--encoding"),

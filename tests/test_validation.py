@@ -123,7 +123,7 @@ def test_the_interval_is_wilsons(right, trials):
 def test_parts_keep_groups_whole_and_reach_every_class(rows):
     groups = np.arange(rows) // 2 * 2
     classes = np.where(groups < 24, groups // 4 + 2, groups // 2 % 2)  # six classes of two groups
-    kind, parts = splits.split(groups, classes, work=rows)
+    kind, parts, _ = splits.split(groups, classes, work=rows)
     scored = np.concatenate(parts)
     assert kind == ("held out" if rows == 200_000 else "cross-validation")
     assert len(scored) == len(set(scored.tolist())) and set(classes[scored]) == set(classes)
