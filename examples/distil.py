@@ -37,7 +37,7 @@ def load_teacher(name: str, dtype: torch.dtype) -> tuple[Labeller, list[str]]:
     def label(texts: list[str]) -> list[str]:
         lengths = list(map(len, tokenizer(texts, truncation=True)["input_ids"]))
         order = sorted(range(len(texts)), key=lengths.__getitem__)  # for little padding
-        found = {}
+        found: dict[int, int] = {}
         for start in range(0, len(order), BATCH):
             rows = order[start : start + BATCH]
             batch = tokenizer(

@@ -1,10 +1,9 @@
 """Writes a table, a piece at a time, in the format of its suffix. Users' text stays text."""
 
-import csv
+import codecs
 import datetime
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from rnn_torch.errors import InputError, needing
 
 MAX_SHEET_ROWS, MAX_SHEET_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's
 MAX_EXACT_NUMBER = 10**15  # Excel rounds longer ones
-_FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")  # how a cell that a spreadsheet would run begins
+_FORMULA = r"^([\t\r]|\s*[=+@-])"  # how a cell that a spreadsheet would run begins
 _JSON = json.JSONEncoder(ensure_ascii=False, default=str)
 Writer = Callable[[Iterable[Table], Path], list[str]]  # which returns notes
 
@@ -30,7 +29,10 @@ def check(path: str) -> None:
 def write(pieces: Iterable[Table], path: str) -> list[str]:
     """The file is written whole or not at all. Returns notes."""
     with files.atomic(path) as temporary:
-        return _WRITERS[Path(path).suffix.lower()](pieces, temporary)
+        try:
+            return _WRITERS[Path(path).suffix.lower()](pieces, temporary)
+        except UnicodeEncodeError as error:  # JSON can hold half of a surrogate pair
+            raise InputError(f"cannot write {path}: {error}. JSON Lines can hold that.") from None
 
 
 def _values(column: Any) -> Sequence[Any]:
@@ -59,25 +61,34 @@ def _as_text(value: Any) -> str:
 
 def _separated(pieces: Iterable[Table], path: Path) -> list[str]:
     defused = 0
-
-    def cells(values: Iterable[Any]) -> list[str]:
-        nonlocal defused
-        texts = [v if type(v) is str and v is not ABSENT else _as_text(v) for v in values]
-        for i in [i for i, found in enumerate(map(_FORMULA.match, texts)) if found]:
-            if not is_number(texts[i]) and texts[i].strip() != "-":
-                texts[i], defused = f"'{texts[i]}", defused + 1
-        return texts
-
-    with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
+    with open(path, "wb") as file:
         for number, table in enumerate(pieces):
             separator = "\t" if path.suffix.lower() == ".tsv" else table.separator
-            writer = csv.writer(file, delimiter=separator)
             if number == 0:
-                file.write("\ufeff" if table.has_bom else "")
-                writer.writerows(map(cells, _top(table)))
-            writer.writerows(zip(*(cells(_values(c)) for c in table.columns), strict=True))
+                file.write(codecs.BOM_UTF8 if table.has_bom else b"")
+                for row in _top(table):
+                    defused += _write_rows(file, [[cell] for cell in row or [""]], separator)
+            defused += _write_rows(file, table.columns, separator)
     note = f"{counted(defused, 'cell')} got a leading apostrophe, or a spreadsheet would run them."
     return [note] if defused else []
+
+
+def _write_rows(file: Any, columns: Sequence[Any], separator: str) -> int:
+    """Returns how many cells a spreadsheet would have run. A number such as -5 is none."""
+    import polars
+
+    defused, cells = 0, []
+    for column in columns:
+        values = _values(column)
+        texts = [v if type(v) is str and v is not ABSENT else _as_text(v) for v in values]
+        series = polars.Series(str(len(cells)), texts, polars.String)
+        suspects = series.str.contains(_FORMULA).arg_true()
+        if risky := [i for i in suspects if not is_number(texts[i]) and texts[i].strip() != "-"]:
+            series.scatter(risky, [f"'{texts[i]}" for i in risky])
+        defused += len(risky)
+        cells.append(series.replace("", None))  # or it would get quotes
+    polars.DataFrame(cells).write_csv(file, include_header=False, separator=separator)
+    return defused
 
 
 def _rows(table: Table) -> Iterator[tuple[Any, ...]]:
@@ -121,7 +132,7 @@ def _parquet(pieces: Iterable[Table], path: Path) -> list[str]:
             frame.write_ipc(parts[-1], compression="lz4")
         scans = [polars.scan_ipc(part, glob=False) for part in parts]
         polars.concat(scans, how="vertical_relaxed").sink_parquet(path, row_group_size=1 << 16)
-    except (polars.exceptions.PolarsError, UnicodeError, OverflowError) as error:
+    except (polars.exceptions.PolarsError, OverflowError) as error:
         raise InputError(f"Parquet cannot hold these columns ({error}); write JSON Lines") from None
     return []
 

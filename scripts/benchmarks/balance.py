@@ -11,7 +11,7 @@ from benchmarks import peers
 from benchmarks.timing import data_file, header, row
 
 CUTS = [("emotion", 2000, 0.05), ("sst2", 2000, 0.05), ("sst2", 3500, 0.15), ("trec", 3000, 0.03)]
-CUTS += [("imdb", 5000, 0.05), ("nsmc", 20_000, 0.02)]  # (data, rows, the rare class's share)
+CUTS += [("imdb", 5000, 0.05)]  # (data, rows, the rare class's share)
 DRAWS = 3
 Pairs = list[tuple[str, str]]
 
@@ -28,7 +28,7 @@ def cut(pairs: Pairs, rare: str, rows: int, share: float, seed: int) -> Pairs:
 
 
 def figures(train: Pairs, test: Pairs) -> list[float]:
-    """The rare class's recall and the macro F1: without the flag, with it, and the peer's."""
+    """The rare class's recall and the macro F1: without the flag, with it, and the peers'."""
     from sklearn.metrics import f1_score, recall_score
 
     (labels, train_texts), (true, texts) = (
@@ -36,7 +36,8 @@ def figures(train: Pairs, test: Pairs) -> list[float]:
     )
     models = [rnn_torch.train(train, balance=flag, quiet=True) for flag in (False, True)]
     answers = [[result.label for result in model.predict(texts)] for model in models]
-    answers.append(peers.tfidf_pipeline((labels, train_texts), "balanced").predict(texts))
+    for C in 1, 10:
+        answers.append(peers.tfidf_pipeline((labels, train_texts), C, "balanced").predict(texts))
     scores = []
     for found in answers:
         scores += [
@@ -47,11 +48,11 @@ def figures(train: Pairs, test: Pairs) -> list[float]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    header("rare class's recall, macro F1", "default", "--balance", "balanced tf-idf")
+    header("rare class's recall, macro F1", "default", "--balance", "balanced tf-idf, C=1", "C=10")
     for name, rows, share in CUTS:
         files = (str(data_file(arguments.data, name, part)) for part in ("train", "test"))
         train, test = (list(zip(*peers.read(file), strict=True)) for file in files)
-        rare = Counter(label for label, _ in train).most_common()[1][0]
+        rare = Counter(label for label, _ in train).most_common()[0][0]
         test = cut(test, rare, 10_000, share, seed=0)
         means = np.mean(
             [figures(cut(train, rare, rows, share, s), test) for s in range(DRAWS)], axis=0

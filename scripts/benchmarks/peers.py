@@ -31,14 +31,14 @@ def accuracy(true: list[str], found: list[str]) -> float:
     return sum(a == b for a, b in zip(true, found, strict=True)) / len(true)
 
 
-def tfidf_pipeline(train: Table, class_weight: str | None = None) -> Any:
+def tfidf_pipeline(train: Table, C: float = 10, class_weight: str | None = None) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
     least = 1 if len(train[0]) < FEW_ROWS else 2
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=least, sublinear_tf=True)
-    regression = LogisticRegression(C=10, max_iter=1000, class_weight=class_weight)
+    regression = LogisticRegression(C=C, max_iter=1000, class_weight=class_weight)
     return make_pipeline(features, regression).fit(train[1], train[0])
 
 
