@@ -9,6 +9,9 @@ import numpy as np
 import rnn_torch
 from manual.words import Array, Weights
 from rnn_torch.models.network import Network
+from rnn_torch.text.chunks import on_all_cores
+
+FEW_TEXTS = 100  # do not repay starting threads
 
 
 class Joined:
@@ -37,7 +40,15 @@ class Joined:
         return sum(others, first)
 
     def answers(self, texts: Sequence[Any], backend: str, chunk: int) -> tuple[Array, Array]:
-        each = [member.answers(texts, backend, chunk) for member in self.members]
+        members = self.members
+
+        def of_member(i: int) -> tuple[Array, Array]:
+            return members[i].answers(texts, backend, chunk)
+
+        numbers = range(len(members))  # while one waits for its tokeniser, the other can work
+        each = (
+            on_all_cores(of_member, numbers) if len(texts) > FEW_TEXTS else map(of_member, numbers)
+        )
         logits, known = zip(*each, strict=True)
         return sum(logits[1:], logits[0]), np.any(known, axis=0)
 

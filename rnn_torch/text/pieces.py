@@ -14,6 +14,7 @@ from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.features import SIGNS
 
 REMEMBERED_WORDS = 1 << 18
+AT_ONCE = 256  # words that the tokeniser takes as one text, which is quicker
 UNKNOWABLE = "𒀱"  # a cuneiform sign, which shows the piece for anything unknown
 
 
@@ -40,13 +41,24 @@ class Pieces:
         """All their ids, and how many each word has."""
         known = self.known = self.known if len(self.known) < REMEMBERED_WORDS else {}
         new = list(set(words).difference(known))
-        # To GPT-2 and RoBERTa, the space before a word is a part of it.
-        spaced = [" " + word.encode("utf-8", "replace").decode() for word in new]
-        split = self.tokenizer.encode_batch_fast(spaced, add_special_tokens=False) if new else []
-        known.update((word, pieces.ids) for word, pieces in zip(new, split, strict=True))
+        known.update(zip(new, self._split(new), strict=True))
         by_word = list(map(known.__getitem__, words))
         counts = np.fromiter(map(len, by_word), np.int64, len(words))
         return np.fromiter(itertools.chain.from_iterable(by_word), np.int32) + 1, counts
+
+    def _split(self, words: list[str]) -> list[list[int]]:
+        # To GPT-2 and RoBERTa, the space before a word is a part of it.
+        spaced = [" " + word.encode("utf-8", "replace").decode() for word in words]
+        starts = range(0, len(words), AT_ONCE)
+        lists = [spaced[start : start + AT_ONCE] for start in starts]
+        how = {"is_pretokenized": True, "add_special_tokens": False}
+        pieces: list[list[int]] = [[] for _ in words]
+        for start, split in zip(
+            starts, self.tokenizer.encode_batch(lists, **how) if lists else [], strict=True
+        ):
+            for piece, word in zip(split.ids, split.word_ids, strict=True):
+                pieces[start + word].append(piece)
+        return pieces
 
     def of_texts(self, texts: Sequence[str]) -> tuple[Array, Array]:
         """All their ids, and how many each text has."""
