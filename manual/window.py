@@ -1,7 +1,7 @@
 """The window tagger, with backpropagation written out.
 
 B sentences of up to T words, N words in all, vectors of D numbers, H hidden units. Numbers like
-(18) cite docs/window.md. The twin is rnn_torch/modules/window.py.
+(18) cite docs/tagger.md. The twin is rnn_torch/modules/window.py.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """The window tagger in torch operations.
 
 B sentences of up to T words, vectors of D numbers, H hidden units. Numbers like (18) cite
-docs/window.md. The twin is manual/window.py.
+docs/tagger.md. The twin is manual/window.py.
 """
 
 import torch
