@@ -183,3 +183,50 @@ def test_training_on_several_files_and_two_text_columns(cli, tmp_path):
     for name in "may.xlsx", "june.csv":  # the model remembers both columns
         assert json.loads(cli("eval", "model.safetensors", name, "--json").out)["accuracy"] > 0.95
     assert "given twice" in cli("train", "june.csv", "./june.csv").code
+
+
+def test_a_column_with_many_an_o_is_no_column_of_tags(predict, tmp_path):
+    rows = [["text", "group"], *([f"name{i}", "OAB"[i % 3]] for i in range(60))]
+    for path in (
+        write_csv(tmp_path / "in.csv", rows),
+        write_csv(tmp_path / "in.tsv", rows[1:], delimiter="\t"),
+    ):
+        predict("--file", path, "--text-column", 1, "--out", "out.csv")
+        assert [row[:2] for row in rows_of(tmp_path / "out.csv")][-60:] == rows[1:]
+        assert rnn_torch.train(path, text_column=1, label_column=2).labels == ["A", "B", "O"]
+
+
+def test_other_fields_do_not_take_the_place_of_the_trained_on_ones(cli, tmp_path):
+    more = {"tokens": ["dull"], "picture": b"\xff\xd8"}
+    frame = polars.DataFrame(
+        [
+            {"text": t, "intent": y} | more | {"entities": [{"start": 0, "end": 1, "label": "X"}]}
+            for y, t in samples.reviews()
+        ]
+    )
+    frame.write_parquet(tmp_path / "a.parquet")
+    assert cli("train", "a.parquet", "--label-column", "intent").code == 0
+    assert json.loads(cli("eval", "model.safetensors", "a.parquet", "--json").out)["accuracy"] == 1
+    cli("predict", "model.safetensors", "--file", "a.parquet", "--out", "b.parquet")
+    assert polars.read_parquet(tmp_path / "b.parquet")["predicted"].equals(frame["intent"])
+
+
+def test_odd_values_among_numbers_are_not_lost(predict, tmp_path):
+    values = [1, "n/a", 2.5, "None", True, 4]
+    write_xlsx(tmp_path / "in.xlsx", Sheet=[["n", "text"], *([n, "so good"] for n in values)])
+    predict("--file", "in.xlsx", "--out", "out.xlsx")
+    assert [row[0] for row in rows_of(tmp_path / "out.xlsx")[1:]] == [
+        1,
+        "n/a",
+        2.5,
+        "None",
+        "true",
+        4,
+    ]
+
+    lines = [f'{{"text": "good", "n": {n}}}\n' for n in (2**60 + 1, 0.5, "NaN")]
+    (tmp_path / "in.jsonl").write_text("".join(lines))
+    for name in "out.parquet", "out.jsonl":
+        predict("--file", "in.jsonl", "--out", name)
+    assert rows_of(tmp_path / "out.parquet")[1][1] == str(2**60 + 1)
+    assert '"n": null' in (tmp_path / "out.jsonl").read_text()

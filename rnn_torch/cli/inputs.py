@@ -6,12 +6,14 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from rnn_torch import files, terminal
-from rnn_torch.data.examples import Columns, Examples, Request
+from rnn_torch.data.examples import Examples, Request
 from rnn_torch.data.reader import pieces
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
+from rnn_torch.tasks.model import Model
 from rnn_torch.text.features import MAX_TEXT_CHARACTERS, check_length
 
 READ_AT_ONCE = 1 << 20  # bytes
@@ -19,12 +21,12 @@ _DATA_FILE = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGN
 
 
 def texts_to_predict(
-    texts: list[str] | None, file: str | None, how: Reading, columns: Columns | None
+    texts: list[str] | None, file: str | None, how: Reading, model: Model[Any]
 ) -> Iterator[list[str]]:
     if texts and file is not None:
         raise InputError("give texts or --file, not both")
     if file is not None and file != "-":
-        return (piece.texts for piece in file_to_predict(file, how, columns))
+        return (piece.texts for piece in file_to_predict(file, how, model))
     if how.text_column or how.delimiter or how.header or how.sheet:
         raise InputError("a table's columns and header need --file; without it a line is a text")
     if texts:
@@ -39,8 +41,10 @@ def texts_to_predict(
     return _arriving_lines(how.encoding)
 
 
-def file_to_predict(file: str, how: Reading, columns: Columns | None) -> Iterator[Examples]:
-    for number, piece in enumerate(pieces(file, Request(how, labelled=False, trained_on=columns))):
+def file_to_predict(file: str, how: Reading, model: Model[Any]) -> Iterator[Examples]:
+    tagged = None if model.task.per_word else False  # a tagger takes plain texts too
+    request = Request(how, labelled=False, tagged=tagged, trained_on=model.columns)
+    for number, piece in enumerate(pieces(file, request)):
         for message in piece.notes if number == 0 else []:
             terminal.note(message)
         check_length(piece.texts, piece.where)

@@ -13,7 +13,7 @@ from rnn_torch.options import Reading
 def show(
     asked: Asked, texts: list[str] | None, file: str | None, how: Reading, as_json: bool
 ) -> None:
-    for some in filter(None, inputs.texts_to_predict(texts, file, how, asked.model.columns)):
+    for some in filter(None, inputs.texts_to_predict(texts, file, how, asked.model)):
         if asked.model.task.per_word:
             display.show_entities(some, asked.entities(some), as_json)
         else:
@@ -28,7 +28,7 @@ def write(asked: Asked, file: str, how: Reading, out: str) -> None:
         nonlocal rows
         done = 0.0
         with terminal.progress_bar(out) as advance:
-            for piece in inputs.file_to_predict(file, how, asked.model.columns):
+            for piece in inputs.file_to_predict(file, how, asked.model):
                 assert piece.table is not None
                 yield asked.added_to(piece.table, piece.texts)
                 advance(piece.share_read - done)

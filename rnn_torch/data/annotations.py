@@ -82,8 +82,14 @@ def read(records: Records, request: Request) -> Examples | None:
             some = itertools.islice(filter(None, map(_listed, column)), SAMPLE)
             samples[name] = [item for items in some for item in items]
     how = request.how
-    if how.label_column in records.columns and how.label_column not in samples:
-        return None  # the user has asked for plain labels
+    before = request.trained_on
+    label = how.label_column or (before and before.label)
+    if request.labelled and label in records.columns and label not in samples:
+        return None  # plain labels are wanted
+    raw_texts = [*_TEXTS, before.text] if before else _TEXTS
+    has_text = any(name in raw_texts and name not in samples for name in records.columns)
+    if not request.labelled and has_text and how.text_column not in samples:
+        return None
 
     spans = [name for name, items in samples.items() if items and _as_span(items[0])]
     tokens = [name for name, items in samples.items() if items and isinstance(items[0], str)]

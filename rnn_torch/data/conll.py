@@ -59,7 +59,8 @@ def _tag_column(words: Rows, source: str) -> int:
             "tagger needs"
         )
     *earlier, last = columns
-    if any(columns[last] <= columns[i] or columns[last] & columns[i] for i in earlier):
+    is_nested = any(columns[last] & columns[i] for i in earlier)
+    if is_nested or (earlier and not columns[last]):
         numbers = " and ".join(str(i + 1) for i in columns)
         raise InputError(f"{source}: columns {numbers} hold tags; name one with --label-column")
     return last
@@ -87,7 +88,10 @@ def is_conll(lines: list[str], source: str) -> bool:
             _refuse_other_annotations(words, source)
         return False
     single = sum(" " not in "".join(cells[: column or 2]) for cells in words)
-    return 2 * single > len(words) and any(cells[column:][:1] == ["O"] for cells in rows)
+    values = [cells[column] for cells in rows if column < len(cells)]
+    has_sentences = [] in rows[:-1] or any(set(tags.SENTENCE_ENDS) & set(cells) for cells in words)
+    is_firm = tags.has_prefixes(values) or has_sentences  # O alone may be a blood group
+    return 2 * single > len(words) and "O" in values and is_firm
 
 
 def _asked(column: object, flag: str) -> int:

@@ -47,7 +47,7 @@ ABSENT = "\0absent"  # in a column, for a field that its record lacks
 class Request(NamedTuple):
     how: Reading
     labelled: bool = True  # or else texts to predict, of which no row may be left out
-    tagged: bool = False  # insists on tagged words
+    tagged: bool | None = None  # whether tagged words are wanted, once the task is known
     trained_on: Columns | None = None  # a model's columns, which come before any guess
 
 

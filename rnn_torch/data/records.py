@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from rnn_torch import files
 from rnn_torch.data import annotations, tables
 from rnn_torch.data.annotations import Records
 from rnn_torch.data.examples import ABSENT, Examples, Request, Table, shown
@@ -18,7 +17,7 @@ from rnn_torch.errors import InputError
 
 MAX_FIELDS = 1000
 _DECODER = json.JSONDecoder(strict=False)
-_NESTED = "\0nested"  # stands for a list in a column
+_NESTED, _BINARY = "\0nested", "\0binary"  # stand for such values in a column
 # An array of records, or spaCy's examples as annotation tools wrap them. Else a record a line.
 _ONE_JSON_VALUE = re.compile(
     r'\s*(\[(?!\s*")|\{\s*"classes"\s*:\s*\[[^]]*\]\s*,\s*"annotations"\s*:\s*\[)'
@@ -38,20 +37,24 @@ def cell(value: Any) -> str:
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return ""
     if isinstance(value, bytes):
-        return "".join(files.lines_of(io.BytesIO(value), "utf-8", "a value in the data"))
+        try:
+            return value.decode()
+        except UnicodeDecodeError:  # which matters only if this column is chosen
+            return _BINARY
     if getattr(value, "ndim", None) == 0:  # NumPy's or torch's scalar
         value = value.item()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def flat(examples: Examples) -> Examples:
-    for column, problem in (
-        (examples.labels, "several labels"),
-        (examples.texts, "a list of words for a text"),
-    ):
-        if _NESTED in column:
-            where = examples.where(column.index(_NESTED))
-            raise InputError(f"{where}: {problem}; each row must have one text and one label")
+    if examples.tagged:
+        return examples
+    for column, what in (examples.labels, "several labels"), (examples.texts, "a list for a text"):
+        for i in [i for i, value in enumerate(column) if "\0" in value]:
+            if _NESTED in column[i]:
+                raise InputError(f"{examples.where(i)}: {what}; a row has one text and one label")
+            if _BINARY in column[i]:
+                raise InputError(f"{examples.where(i)}: not UTF-8 text")
     return examples
 
 

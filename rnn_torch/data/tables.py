@@ -387,7 +387,7 @@ def from_rows(
 
 def like(first: Examples, request: Request) -> Request:
     """For a file's later rows: the columns that were chosen for its first."""
-    return request._replace(trained_on=first.columns)
+    return request._replace(trained_on=first.columns, tagged=first.tagged)
 
 
 def _as_columns(
@@ -445,9 +445,11 @@ def _tagged_words(
 ) -> Examples | None:
     """The sentences of a table that has a word a row, or None if it has texts."""
     samples = [[cell.strip() for cell in column[:SAMPLE]] for column in columns]
-    if any(2 * sum(" " in cell for cell in set(sample)) > len(sample) for sample in samples):
-        return None
     marks = [i for i, title in enumerate(titles) if _SENTENCE_COLUMN.fullmatch(_plain(title))]
+    for i, sample in enumerate(samples):
+        cells = set(sample) if i in marks else sample  # "Sentence: 1" may stand on every row
+        if 2 * sum(" " in cell for cell in cells) > len(sample):
+            return None
     words = [i for i, title in enumerate(titles) if _plain(title) in _WORD_COLUMNS]
     tagging = [i for i, sample in enumerate(samples) if "O" in sample and tags.holds_tags(sample)]
     if not tagging:
@@ -456,6 +458,9 @@ def _tagged_words(
         return None
 
     marks = marks or [i for i, sample in enumerate(samples) if _numbers_sentences(sample)]
+    has_prefixes = any(tags.has_prefixes(samples[i]) for i in tagging)
+    if not (has_prefixes or words or marks or request.tagged):  # O may be a blood group
+        return None
     others = [i for i in range(len(columns)) if i not in marks + tagging]
     found = {"text": words or others[:1], "label": tagging}
     for role in found:
@@ -536,8 +541,10 @@ def from_columns(
         [name.strip() for name in names] if names else [str(i + 1) for i in range(len(columns))]
     )
     requests = _one_text_each(request)
-    if len(requests) == 1 and (examples := _tagged_words(titles, columns, lines, source, request)):
-        return examples
+    if len(requests) == 1 and request.tagged is not False:
+        examples = _tagged_words(titles, columns, lines, source, request)
+        if examples:
+            return examples
 
     listed = shown(titles, SHOWN_COLUMNS)
     choices = [_chosen(names or [], columns, listed, source, each) for each in requests]

@@ -14,7 +14,7 @@ _PARTS_OF_SPEECH = re.compile(  # the Universal and the Penn tags
     r"ADJ|ADP|ADV|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PA?RT|PRON|PROPN|PUNCT|SYM|VERB"
     r"|CC|CD|[WP]?DT|EX|IN|JJ[RS]?|MD|NNP?S?|POS|PRP\$?|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|WP|WRB"
 )
-_SENTENCE_ENDS = ".", "!", "?", "。"
+SENTENCE_ENDS = ".", "!", "?", "。"
 Span = tuple[int, int, str]  # first word, one past the last, type
 
 
@@ -41,6 +41,10 @@ def as_bio(tags: Sequence[str]) -> list[str]:
 
 def types_of(tags: Sequence[str]) -> list[str]:
     return sorted({tag[2:] for tag in tags if tag != "O"})
+
+
+def has_prefixes(values: Iterable[str]) -> bool:
+    return any(TAG.fullmatch(value) for value in values if value != "O")
 
 
 def holds_tags(values: Sequence[str]) -> bool:
@@ -74,7 +78,7 @@ def tagged(sentences: list[list[Word]], source: str, note: str) -> Examples:
         notes.append("Nothing marks its sentences, so they end at . ! and ?")
 
     distinct = {word.tag for sentence in sentences for word in sentence} - {"O"}
-    prefix = "" if any(map(TAG.fullmatch, distinct)) else "I-"
+    prefix = "" if has_prefixes(distinct) else "I-"
     if malformed := {tag for tag in distinct if not TAG.fullmatch(prefix + tag)}:
         word = next(word for sentence in sentences for word in sentence if word.tag in malformed)
         raise InputError(
@@ -91,7 +95,7 @@ def _at_full_stops(words: list[Word]) -> list[list[Word]]:
     sentences: list[list[Word]] = [[]]
     for word in words:
         sentences[-1].append(word)
-        if word.text in _SENTENCE_ENDS and word.tag == "O":
+        if word.text in SENTENCE_ENDS and word.tag == "O":
             sentences.append([])
     return [sentence for sentence in sentences if sentence]
 

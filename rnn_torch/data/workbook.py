@@ -2,11 +2,13 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from typing import Any
 
 from rnn_torch import files
 from rnn_torch.data import tables
 from rnn_torch.data.examples import Examples, Request, shown
+from rnn_torch.data.labels import is_number
 from rnn_torch.errors import InputError, needing
 
 
@@ -23,7 +25,7 @@ def read(content: bytes, source: str, request: Request) -> Examples:
             (tables.Row(n, list(row)) for n, row in rows), source, request
         )
         if examples.table:
-            columns = _typed_columns(book, sheet, above=examples.lines[0] - 1)
+            columns = _typed_columns(book, sheet, examples.lines[0] - 1, examples.table.columns)
             examples.table = examples.table._replace(columns=columns)
     except fastexcel.FastExcelError as error:
         raise InputError(
@@ -62,16 +64,21 @@ def _sheet(names: list[str], source: str, asked: str | None) -> str:
     raise InputError(f"{source}: --sheet {asked!r} is not among the sheets {shown(names)}")
 
 
-def _typed_columns(book: Any, sheet: str, above: int) -> list[Any]:
-    """So that numbers and dates are written back as such. A column of several types is text."""
+def _typed_columns(book: Any, sheet: str, above: int, texts: Sequence[Sequence[str]]) -> list[Any]:
+    """So that numbers and dates are written back as such. Among other texts they become text."""
+    import polars
+
     below = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None)
     columns = []
-    for column in below.to_polars():
-        if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+    for column, as_texts in zip(below.to_polars(), texts, strict=True):
+        is_numeric = column.dtype.is_numeric()
+        if is_numeric and ((column % 1 == 0) & (column.abs() < 2**53)).all():
             column = column.cast(int)  # a workbook has one kind of number
-        elif column.dtype.base_type().__name__ == "Datetime" and column.equals(
-            column.dt.truncate("1d")
-        ):
+        elif column.dtype == polars.Datetime and column.equals(column.dt.truncate("1d")):
             column = column.dt.date()
+        values = column.to_list()
+        for i, text in enumerate(as_texts):  # the library takes NA for no value, and TRUE for 1
+            if text and (values[i] is None or (is_numeric and not is_number(text))):
+                values[i], column = text, values
         columns.append(column)
     return columns

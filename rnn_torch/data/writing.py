@@ -101,6 +101,9 @@ def _json_lines(pieces: Iterable[Table], path: Path) -> list[str]:
             names = _distinct(table.names)
             for row in _rows(table):
                 record = {k: v for k, v in zip(names, row, strict=True) if v is not ABSENT}
+                for name, value in record.items():
+                    if type(value) is float and not math.isfinite(value):  # which JSON lacks
+                        record[name] = None if math.isnan(value) else str(value)
                 file.write(_JSON.encode(record) + "\n")
     return []
 
@@ -113,7 +116,7 @@ def _series(name: str, column: Any) -> Any:
         return column.alias(name)
     values = [None if value is ABSENT else value for value in column]
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int, float}:
+    if kinds == {int, float} and all(abs(v) < MAX_EXACT_NUMBER for v in values if type(v) is int):
         return polars.Series(name, values, polars.Float64)
     if len(kinds) > 1 or kinds & {list, dict}:
         values = [value if value is None else _as_text(value) for value in values]

@@ -32,7 +32,7 @@ class Layer(NamedTuple):
     @property
     def floats(self) -> tuple[Any, ...]:
         """The fields from x to c_0."""
-        return self[:8]
+        return self[:_FLOATS]
 
     @property
     def start(self) -> Any:
@@ -45,7 +45,8 @@ class Layer(NamedTuple):
         return self.x if self.b_xh is None else self.x + self.b_xh
 
 
-TENSORS = 10  # the leading fields of a Layer
+# How many leading fields of a Layer are float tensors, and how many are tensors at all.
+_FLOATS, TENSORS = Layer._fields.index("lengths"), Layer._fields.index("mode")
 
 # It is given a layer that is time-major, runs forwards, and has its first state and some steps.
 # The states that it returns may be anything past a length.

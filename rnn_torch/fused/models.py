@@ -111,8 +111,9 @@ class Fused(torch.autograd.Function):
         if host.needs_plain(dlogits):
             return None, None, *host.plain_gradients(_plain_form(ctx.net), saved, [dlogits])
 
-        weights, dy = _arrays(kernel, saved[3:]), dlogits.contiguous().numpy()
-        needs = zip(kernel.weights, ctx.needs_input_grad[5:], strict=True)
+        the_weights = slice(-len(kernel.weights), None)
+        weights, dy = _arrays(kernel, saved[the_weights]), dlogits.contiguous().numpy()
+        needs = zip(kernel.weights, ctx.needs_input_grad[the_weights], strict=True)
         learned = [name for name, needed in needs if needed]
         dy = dy[ctx.real] if kernel.per_word else dy
         grads = kernel.backward(weights, ctx.kept, dy, learned, host.team())
@@ -138,6 +139,7 @@ def _plain_form(net: Any) -> Callable[..., Tensor]:
 
     def plain(tokens: Tensor, lengths: Tensor, scale: Tensor | None, *weights: Tensor) -> Tensor:
         named = dict(zip(net.fused_form.kernel.weights, weights, strict=True))
+        # It stands for `self`: the module itself may be in use by another thread.
         stand_in = types.SimpleNamespace(**vars(net) | named | {"impl": "autograd"})
         return owner.forward(stand_in, tokens, lengths, scale)
 

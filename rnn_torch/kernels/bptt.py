@@ -20,6 +20,7 @@ from rnn_torch.kernels.layout import Layout
 from rnn_torch.kernels.operands import (
     Values,
     Weights,
+    first_record,
     misfit,
     plain,
     rows_fit,
@@ -77,15 +78,15 @@ def _through_time(
     for cleared in (dW_xh, dW_hh, db_xh, db_hh, doutputs):
         assign(cleared, 0)
 
+    projected = len(dW_xh) == 0
     first, last = share(part, layout)
     for start in range(first, last, GROUP):
         group = layout.order[start : min(start + GROUP, last)]
         assign(rows_of(dstate, 0, len(group)), 0)
         pick(dstate, 0, grads.h_n, group)
         pick(dstate, wide, grads.c_n, group)
-        t, row = layout.lengths[group[0]], start
-        for length in layout.lengths:  # to the records of h[t]
-            row += min(length + 1, t)
+        t = layout.lengths[group[0]]
+        row = first_record(layout, t) + start
         for n in range(1, len(group) + 1):  # going back, the n-th longest joins at its last step
             texts, carried = group[:n], rows_of(dstate, 0, n)
             end = layout.lengths[group[n]] if n < len(group) else 0
@@ -111,15 +112,15 @@ def _through_time(
                     add(db_xh, db_xh, rows_of(dfrom_x, i, 1))
                     if cell.split:
                         add(db_hh, db_hh, rows_of(dfrom_h, i, 1))
-                if len(dW_xh):
+                if not projected:
                     inputs = block_of(xs, 0, rows, 0, D)
                     gather(inputs, x, 1, layout, texts, t)
                     product(dW_xh, turned(inputs, True), dfrom_x, True)  # xᵀ dz
                 if len(grads.x):
-                    dx = rows_of(xs if len(dW_xh) else dfrom_x, 0, rows)
-                    if len(dW_xh):
+                    dx = rows_of(dfrom_x if projected else xs, 0, rows)
+                    if not projected:
                         product(dx, block_of(dfrom_x, 0, rows, 0, depth), W_xh_T, False)  # dz W_xhᵀ
-                    scatter(dx, grads.x, 1 if len(dW_xh) else G, layout, texts, t)
+                    scatter(dx, grads.x, G if projected else 1, layout, texts, t)
         put(dstate, 0, grads.h_0, group)
         put(dstate, wide, grads.c_0, group)
     if not cell.split:
@@ -185,7 +186,7 @@ def backward(
     Padding in the gradient of x is left as it is.
     """
     W_hh = weights.W_hh
-    D, H = 0 if weights.W_xh is None else x.shape[1], W_hh.shape[weights.transposed]
+    D, H = weights.sizes()
     numbers = (D + H) * cell.gates * H
     part = team.share(2 * layout.words * numbers, len(layout.lengths))
     totals_part = team.share(COST * part.parts * numbers, H // STRIP)

@@ -18,6 +18,12 @@ class Weights(NamedTuple):
     b_hh: OptionalArray = None
     transposed: bool = False  # the matrices are (outputs, inputs), as torch's layers keep them
 
+    def sizes(self) -> tuple[int, int]:
+        """D, which is 0 for a projected x, and H."""
+        inputs_axis = 1 if self.transposed else 0
+        D = 0 if self.W_xh is None else self.W_xh.shape[inputs_axis]
+        return D, self.W_hh.shape[inputs_axis]
+
 
 class Values(NamedTuple):
     """What flows through a layer, or its gradients. A `Layout` places the rows of the steps."""
@@ -38,6 +44,15 @@ def plain(group: tuple[Any, ...], nothing: Array) -> tuple[Any, ...]:
 def kept_shape(cell: Cell, H: int, itemsize: int, words: int, sequences: int) -> tuple[int, int]:
     """Of what the backward pass needs: the records of h[0], h[1], … in turn, longest first."""
     return words + sequences, cell.recorded * in_whole_vectors(H, itemsize)
+
+
+@inner
+def first_record(layout: Layout, t: int) -> int:
+    """The row of the longest sequence's h[t]."""
+    row = 0
+    for length in layout.lengths:
+        row += min(length + 1, t)
+    return row
 
 
 def room_to_keep(cell: Cell, H: int, dtype: Any, layout: Layout) -> Array:

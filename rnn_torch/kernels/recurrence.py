@@ -80,7 +80,8 @@ def _forward(part: Part, cell: Cell, kept: Array, groups: Any) -> bool:
     W_xh, W_hh = own(scratch.W_xh, me, G * wide), own(scratch.W_hh, me, G * wide)
     xW, hW = own(scratch.xW, me, G * wide), own(scratch.hW, me, G * wide)
     biases, xs = own(scratch.biases, me, G * wide), own(scratch.x, me, D)
-    records = turned(kept, False) if len(kept) else own(scratch.records, me, cell.recorded * wide)
+    keeping = len(kept) > 0  # or else each step's record takes the place of the last
+    records = turned(kept, False) if keeping else own(scratch.records, me, cell.recorded * wide)
     load_groups(W_xh, turned(weights.W_xh, weights.transposed), G)
     load_groups(W_hh, turned(weights.W_hh, weights.transposed), G)
     load_groups(rows_of(biases, 0, 1), turned(weights.b_xh, False), G)
@@ -93,7 +94,7 @@ def _forward(part: Part, cell: Cell, kept: Array, groups: Any) -> bool:
     first, last = share(part, layout)
     for start in range(first, last, GROUP):
         group = layout.order[start : min(start + GROUP, last)]
-        t, row = 0, start if len(kept) else 0
+        t, row = 0, start if keeping else 0
         before = rows_of(records, row, len(group))
         assign(before, 0)
         pick(before, 0, values.h_0, group)
@@ -122,7 +123,7 @@ def _forward(part: Part, cell: Cell, kept: Array, groups: Any) -> bool:
                         product(from_h, h, W_hh, False)
                     else:
                         _dots_by_gate(dots_part, from_h, h, weights.W_hh, G)
-                    row += reaching(layout, t) if len(kept) else 0
+                    row += reaching(layout, t) if keeping else 0
                     record, from_x = rows_of(records, row, n), rows_of(block, s * n, n)
                     step(cell, wide, record, before, from_x, biases[0], from_h, biases[1])
                     if len(values.states):
@@ -158,7 +159,7 @@ def forward(
 ) -> None:
     """From x, h_0 and c_0, writes whichever of the other values are given, and `kept`."""
     W_hh = weights.W_hh
-    D, H = 0 if weights.W_xh is None else values.x.shape[1], W_hh.shape[weights.transposed]
+    D, H = weights.sizes()
     copied = layout.words > FEW_WORDS or not weights.transposed
     if copied:
         work = layout.words * (D + H) * cell.gates * H

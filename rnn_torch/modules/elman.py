@@ -28,7 +28,9 @@ class ElmanClassifier(RecurrentClassifier):
         W_xh, W_hh, b_h = self.W_xh, self.W_hh, self.b_h
         table = W_xh if self.embedding is None else self.embedding
         words = checked(table, tokens, lengths, scale)
-        if fused.serves(self, words):  # the same equations in one kernel
+        if fused.serves(
+            self, words
+        ):  # the same in one kernel; impl="autograd" runs the lines below
             return fused.logits(self, words)
         B, T = words.real.shape
 

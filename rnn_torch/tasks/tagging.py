@@ -189,6 +189,7 @@ class Tagger(Model[list[Entity]]):
 
     def tag(self, sentences: Sentences) -> list[list[str]]:
         """A tag for each word of sentences that are already split."""
+        sentences = list(sentences)
         if any(isinstance(words, str) for words in sentences):
             raise InputError("tag() takes lists of words; predict() takes raw text")
         return self._decoded(sentences)[0]

@@ -13,6 +13,7 @@ from rnn_torch import model_file
 from rnn_torch.data import splits
 from rnn_torch.data.examples import Examples, counted
 from rnn_torch.models.joined import Joined
+from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Recipe
 from rnn_torch.tasks.scores import Summary, main_figure
 from rnn_torch.text.copies import groups_of
@@ -119,12 +120,14 @@ class _Contest:
             say(f"Cross-validating in {len(parts)} folds, beside the model of all {rows:,} rows.")
 
     def run(self) -> Fitted:
-        is_joined = self.recipes[0].joined and not self.problem.options.recipe
-        problems = [self.problem.of_the_partner(), self.problem] if is_joined else [self.problem]
-        *partners, own = map(self._best_trial, problems)
-        network, logits = (
-            self._joined([own, *partners]) if partners else (own.network(), own.logits)
-        )
+        network: Network | Joined
+        if self.recipes[0].joined and not self.problem.options.recipe:
+            partner = self._best_trial(self.problem.of_the_partner())
+            own = self._best_trial(self.problem)
+            network, logits = self._joined([own, partner])
+        else:
+            own = self._best_trial(self.problem)
+            network, logits = own.network(), own.logits
         if self.problem.options.balance:
             offsets = self._balancing_offsets(own, logits)
             network, logits = network.shifted(offsets), logits + offsets.astype(np.float32)

@@ -82,8 +82,9 @@ def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
         return examples
 
     entries = registry.named(options.model) if options.model else registry.ARCHITECTURES
-    only_tags = all(entry.per_word for entry in entries)
-    train, valid, test = datasets.resolve(data, Request(options, tagged=only_tags))
+    kinds = {entry.per_word for entry in entries}
+    request = Request(options, tagged=kinds.pop() if len(kinds) == 1 else None)
+    train, valid, test = datasets.resolve(data, request)
     rows = sum(len(part or []) for part in (train, valid, test)) if data is None else len(train)
     told(train)
 

@@ -126,8 +126,17 @@ def _check_outputs(data: Any, options: Options) -> None:
         files.check_writable(options.report, "--report", used)
 
 
-def _is_useless(scores: Scores) -> bool:
-    return scores["f1"] == 0 if "words" in scores else scores["accuracy"] <= scores["majority"]
+def _warnings(scores: Scores, per_word: bool, options: Options) -> Iterator[str]:
+    if per_word and scores["f1"] == 0:
+        yield "This model found no entity. More data, or other settings, may help."
+    if not per_word and scores["accuracy"] <= scores["majority"] and not options.balance:
+        yield (
+            f"This model is no better than always answering the majority class "
+            f"({scores['majority']:.1%}). More data, or other settings, may help."
+        )
+    if missed := never_predicted(scores):
+        remedy = "More examples" if options.balance or per_word else "--balance, or more rows,"
+        yield f"The model never predicted {shown(missed)}. {remedy} may help."
 
 
 def _deliver(fitted: Fitted, inputs: Inputs, reporter: Reporter, report: Report) -> None:
@@ -135,17 +144,9 @@ def _deliver(fitted: Fitted, inputs: Inputs, reporter: Reporter, report: Report)
     model.summary["examples"] = inputs.rows
     if inputs.test:
         model.summary["test"] = model.score(inputs.test)
-    scores = model.summary["test"] or model.summary["valid"]
-    if scores and _is_useless(scores):
-        reporter.say(
-            f"This model is no better than always answering the majority class "
-            f"({scores['majority']:.1%}). More data, or other settings, may help."
-        )
-    if scores and (missed := never_predicted(scores)):
-        remedy = (
-            "More examples" if options.balance or "words" in scores else "--balance, or more rows,"
-        )
-        reporter.say(f"The model never predicted {shown(missed)}. {remedy} may help.")
+    if scores := model.summary["test"] or model.summary["valid"]:
+        for message in _warnings(scores, model.task.per_word, options):
+            reporter.say(message)
     if options.out:
         model.save(options.out)
         reporter.say(f"Saved {options.out}.")
