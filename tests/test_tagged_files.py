@@ -56,6 +56,12 @@ LAYOUTS = {
         {"tokens": words, "pos_tags": [1] * len(words), "ner_tags": tags}
         for words, tags in zip(WORDS, TAGS, strict=True)
     ),
+    "lists in cells": pandas.DataFrame({"tokens": WORDS, "ner_tags": TAGS}).to_csv(),
+    "tags in a cell": pandas.DataFrame({"text": TEXTS, "labels": map(" ".join, TAGS)}).to_csv(
+        index=False
+    ),
+    "prodigy, with a rejected one": with_spans("spans", lambda *span: span)
+    + json_lines([{"text": "no", "spans": [[0, 2, "BAD"]], "answer": "reject"}]),
     "doccano": with_spans("label", lambda *span: span),
     "doccano, objects": with_spans(
         "entities", lambda a, b, kind: {"label": kind, "start_offset": a, "end_offset": b}

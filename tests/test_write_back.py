@@ -65,7 +65,9 @@ def test_her_table_comes_back_as_it_was_with_the_answers(predict, tmp_path, suff
         expected[0][3], expected[3][2] = "'=1+1", "'@zzz qqq!"
         assert "2 cells got a leading apostrophe" in done.err
     assert head == HERS[0] + ANSWERS and [row[:4] for row in rows] == expected
-    assert [row[4] for row in rows[::2]] == ["positive", "negative"] and float(rows[0][5]) > 0.5
+    assert [row[4] or "" for row in rows] == ["positive", "", "negative", ""] and float(
+        rows[0][5]
+    ) > 0.5
     assert [row[6] for row in rows] == ["", "no known word", "", "no known word"]
 
 
@@ -78,6 +80,7 @@ def test_a_workbook_keeps_its_title_types_and_blank_rows(predict, tmp_path):
     found = [row[:5] for row in rows_of(tmp_path / "out.xlsx")]
     assert found[1:4] == [["Spring", *[""] * 4], [*rows[2], "predicted"], [*rows[3], "positive"]]
     assert found[4][:4] == [""] * 4 and found[5] == ["x", 2.5, "", "so bad", "negative"]
+    assert polars.read_excel(tmp_path / "out.xlsx", has_header=False).row(2)[0] == "007"
     assert "'Notes', 'Reviews'" in predict("--file", path, "--sheet", "other").code
 
 
@@ -104,7 +107,9 @@ def test_semicolons_and_a_byte_order_mark_stay(predict, tmp_path):
     assert (tmp_path / "out.csv").read_text("utf-8").startswith("\ufeffid;text;predicted;")
 
 
-@pytest.mark.parametrize("name", ["in.csv", "in.tsv", "in.jsonl", "in.parquet", "in.txt"])
+@pytest.mark.parametrize(
+    "name", ["in.csv", "in.tsv", "in.jsonl", "in.parquet", "in.txt", "in.xlsx"]
+)
 def test_a_file_in_pieces_gives_what_it_gives_whole(predict, tmp_path, monkeypatch, name):
     texts = [text + '\n"x"' * (i % 7 == 0) for i, (_, text) in enumerate(samples.reviews(500))]
     frame, path = polars.DataFrame({"n": range(500), "text": texts}), tmp_path / name
@@ -113,6 +118,7 @@ def test_a_file_in_pieces_gives_what_it_gives_whole(predict, tmp_path, monkeypat
         ".tsv": lambda path: frame.write_csv(path, separator="\t"),
         ".jsonl": frame.write_ndjson,
         ".parquet": frame.write_parquet,
+        ".xlsx": frame.write_excel,
         ".txt": lambda path: path.write_text("\n".join(texts)),
     }[path.suffix](path)
     predict("--file", name, "--out", "whole.parquet")
@@ -212,17 +218,19 @@ def test_other_fields_do_not_take_the_place_of_the_trained_on_ones(cli, tmp_path
 
 
 def test_odd_values_among_numbers_are_not_lost(predict, tmp_path):
-    values = [1, "n/a", 2.5, "None", True, 4]
-    write_xlsx(tmp_path / "in.xlsx", Sheet=[["n", "text"], *([n, "so good"] for n in values)])
-    predict("--file", "in.xlsx", "--out", "out.xlsx")
-    assert [row[0] for row in rows_of(tmp_path / "out.xlsx")[1:]] == [
+    values = [
         1,
         "n/a",
         2.5,
         "None",
-        "true",
-        4,
+        True,
+        "#NAME?",
+        datetime.time(9, 30),
+        datetime.timedelta(hours=30),
     ]
+    write_xlsx(tmp_path / "in.xlsx", Sheet=[["n", "text"], *([n, "so good"] for n in values)])
+    predict("--file", "in.xlsx", "--out", "out.xlsx")
+    assert [row[0] for row in rows_of(tmp_path / "out.xlsx")[1:]] == values
 
     lines = [f'{{"text": "good", "n": {n}}}\n' for n in (2**60 + 1, 0.5, "NaN")]
     (tmp_path / "in.jsonl").write_text("".join(lines))
@@ -230,3 +238,25 @@ def test_odd_values_among_numbers_are_not_lost(predict, tmp_path):
         predict("--file", "in.jsonl", "--out", name)
     assert rows_of(tmp_path / "out.parquet")[1][1] == str(2**60 + 1)
     assert '"n": null' in (tmp_path / "out.jsonl").read_text()
+
+
+def test_years_in_a_header_and_amounts_below_stay_as_they_are(predict, tmp_path):
+    rows = [
+        ["id", "text", "2023", "2024"],
+        ["1", "so good", "-1.234,50", "5"],
+        ["2", "bad", "-5%", "6"],
+    ]
+    predict("--file", write_csv(tmp_path / "in.csv", rows), "--out", "out.csv")
+    found = rows_of(tmp_path / "out.csv")
+    assert [row[:4] for row in found] == rows and found[0][4] == "predicted"
+    assert "one --file" in predict("--file", "in.csv", "--file", "out.csv").code
+
+
+def test_a_number_that_shows_as_007_comes_back_so(predict, tmp_path):
+    book = openpyxl.load_workbook(
+        write_xlsx(tmp_path / "in.xlsx", S=[["id", "text"], [7, "so good"]])
+    )
+    book.active["A2"].number_format = "000"
+    book.save(tmp_path / "in.xlsx")
+    predict("--file", "in.xlsx", "--out", "out.csv")
+    assert rows_of(tmp_path / "out.csv")[1][0] == "007"

@@ -78,13 +78,16 @@ class Asked:
         if self.model.task.per_word:
             return {"entities": [[e._asdict() for e in some] for some in self.entities(texts)]}
         labels, shares, notes, p = self._ranked(texts)
+        unknown = notes == NO_KNOWN_WORD  # blank, or a blank row would be counted as an answer
+        shares, p = (values.round(DECIMALS).astype(object) for values in (shares, p))
+        labels[unknown] = shares[unknown] = p[unknown] = None
         columns = {}
         for rank in range(labels.shape[1]):
             suffix = f"_{rank + 1}" if rank else ""
             columns[f"predicted{suffix}"] = labels[:, rank].tolist()
-            columns[f"probability{suffix}"] = shares[:, rank].round(DECIMALS).tolist()
+            columns[f"probability{suffix}"] = shares[:, rank].tolist()
         if self.probabilities:
-            for label, column in zip(self.model.labels, p.round(DECIMALS).T, strict=True):
+            for label, column in zip(self.model.labels, p.T, strict=True):
                 columns[f"p({label})"] = column.tolist()
         return columns | {"note": notes.tolist()}
 

@@ -19,6 +19,7 @@ app = typer.Typer(
     help="The textbook Elman RNN text classifier, written twice.",
     add_completion=False,
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 
@@ -26,6 +27,7 @@ ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model."
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Backend = Annotated[str, typer.Option(metavar="torch|manual", help="Fused kernels, or NumPy.")]
 _DATA = "Files, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
+_FILE = "A data file, or one text a line."
 _OUT = "Write --file back with the answers: .csv, .tsv, .jsonl, .parquet or .xlsx."
 
 
@@ -88,7 +90,7 @@ def evaluate(
 def predict(
     model: ModelPath,
     texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...")] = None,
-    file: Annotated[str | None, typer.Option(help="A data file, or one text a line.")] = None,
+    sources: Annotated[list[str] | None, typer.Option("--file", help=_FILE)] = None,
     out: Annotated[str | None, typer.Option(help=_OUT)] = None,
     top: Annotated[int, typer.Option(help="Give so many labels, the likeliest first.")] = 1,
     threshold: Annotated[float, typer.Option(help="Leave less likely answers blank.")] = 0,
@@ -103,14 +105,17 @@ def predict(
     from rnn_torch.cli import answers, predicting
     from rnn_torch.loading import load
 
+    file, *further = sources or [None]
+    if further or (file and texts):
+        raise InputError("give one --file, or texts; not several files, and not both")
     how, asked = (
         Reading(**reading),
         answers.Asked(load(model, backend), top, threshold, probabilities),
     )
     if out is None:
         predicting.show(asked, texts, file, how, as_json)
-    elif file in (None, "-") or texts or as_json:
-        raise InputError("--out needs --file, and goes with neither TEXT nor --json")
+    elif file in (None, "-") or as_json:
+        raise InputError("--out needs --file, and does not go with --json")
     else:
         files.check_writable(out, "--out", [str(file), model])
         predicting.write(asked, str(file), how, out)

@@ -1,7 +1,9 @@
 """`rnn-torch check`."""
 
 import os
+import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from rnn_torch.errors import InputError
@@ -12,6 +14,9 @@ from rnn_torch.terminal import printable
 
 def run(file: str | None, template: bool, model: str | None) -> bool:
     """Prints the findings, and returns whether everything matched."""
+    if model is None and file is not None and os.path.isfile(file):  # a starter file names its own
+        hint = re.search(rb"rnn-torch check --model (gru|lstm)", Path(file).read_bytes())
+        model = hint[1].decode() if hint else None
     exercise = check.exercise_for(model or "elman")
     if template:
         if file is not None:

@@ -23,8 +23,6 @@ _DATA_FILE = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGN
 def texts_to_predict(
     texts: list[str] | None, file: str | None, how: Reading, model: Model[Any]
 ) -> Iterator[list[str]]:
-    if texts and file is not None:
-        raise InputError("give texts or --file, not both")
     if file is not None and file != "-":
         return (piece.texts for piece in file_to_predict(file, how, model))
     if how.text_column or how.delimiter or how.header or how.sheet:

@@ -30,6 +30,10 @@ def write(asked: Asked, file: str, how: Reading, out: str) -> None:
         with terminal.progress_bar(out) as advance:
             for piece in inputs.file_to_predict(file, how, asked.model):
                 assert piece.table is not None
+                if piece.tagged:
+                    terminal.note(
+                        f"{out} gets a row for each sentence, without the tags of {file}."
+                    )
                 yield asked.added_to(piece.table, piece.texts)
                 advance(piece.share_read - done)
                 rows, done = rows + len(piece), piece.share_read

@@ -166,8 +166,18 @@ def _checked_spans(records: Records, i: int, text: Any, items: list[Any]) -> lis
     return list(dict.fromkeys(found))
 
 
+def _accepted(records: Records) -> tuple[Records, int]:
+    """Prodigy also exports what its user turned down. Returns how many those are."""
+    answers = records.columns.get("answer", [None] * len(records.lines))
+    kept = [i for i, answer in enumerate(answers) if answer not in ("reject", "ignore")]
+    columns = {name: [column[i] for i in kept] for name, column in records.columns.items()}
+    accepted = records._replace(columns=columns, lines=[records.lines[i] for i in kept])
+    return accepted, len(answers) - len(kept)
+
+
 def _from_spans(records: Records, text_field: str, field: str) -> Examples:
     """A word is split where a span cuts it. Of spans that overlap, the longest is kept."""
+    records, skipped = _accepted(records)
     texts, items = records.columns[text_field], records.columns[field]
     all_spans = [
         _checked_spans(records, i, text, _listed(items[i])) for i, text in enumerate(texts)
@@ -199,6 +209,10 @@ def _from_spans(records: Records, text_field: str, field: str) -> Examples:
     examples = tags.tagged(
         sentences, records.source, f"texts in {text_field!r}, spans in {field!r}"
     )
+    if skipped:
+        examples.notes.append(
+            f"Skipped {counted(skipped, 'record')} whose answer is reject or ignore."
+        )
     for rows, what in (
         (cutting, "cut a word, which was split there"),
         (overlapping, "left out for overlapping a longer one"),

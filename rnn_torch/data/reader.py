@@ -74,7 +74,7 @@ def _read(data: Any, request: Request, in_pieces: bool) -> Iterable[Examples]:
     with files.opened(source) as file:
         start = file.peek(HEAD)[:HEAD]
         if start.startswith(_ARCHIVES):
-            return [workbook.read(file.read(), source, request)]
+            return workbook.read(file.read(), source, request, MOST_ROWS if in_pieces else None)
         if start.startswith(_PARQUET) and b"\0" in start:
             if in_pieces and not hasattr(file, "fileobj"):  # which gzip has
                 return records.from_parquet(source, source, request, MOST_ROWS)
@@ -120,7 +120,7 @@ def _text_file(
     if first and how.delimiter is None:
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(head[:20])):
             return records.from_json(lines, head, source, request, size)
-        if not (how.header or tables.names_words(first)):
+        if not (how.header or tables.is_header(first, request)):
             must_be_conll = request.tagged and suffix != ".csv"  # its reader says what is missing
             if conll.is_conll(head, source) or must_be_conll:
                 return [conll.read_conll(list(lines), source, how)]

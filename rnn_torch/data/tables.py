@@ -260,11 +260,17 @@ def _pattern(cell: str) -> str:
     return "0" if is_number(cell) else re.sub(r"\d+", "0", class_key(cell))
 
 
-def _is_data(row: Row, rows: list[Row]) -> bool:
+def _is_number_or_date(cell: str) -> bool:
+    return any(map(str.isdigit, cell)) and not any(map(str.isalpha, cell))
+
+
+def _is_data(row: Row, rows: list[Row], by_numbers: bool = True) -> bool:
     """Whether one of the row's labels, numbers or ids has its like in another row."""
     others = [other for other in rows if other.cells != row.cells]
     for i, cell in enumerate(row.cells):
         column = _column(others, i)
+        if not by_numbers and _is_number_or_date(cell):
+            continue
         if cell.strip() and (_repeats(column) or not _holds_texts(column)):
             everywhere = {other.cells[i] for other in others if i < len(other.cells)}
             if cell in everywhere or _pattern(cell) in map(_pattern, column):
@@ -280,7 +286,10 @@ def _named_header(rows: list[Row], request: Request) -> Row | None:
     for i in sorted(range(len(top)), key=lambda i: -counts[i]):  # the firmest first
         row, exact = top[i], counts[i]
         both = _roles_named(row.cells, request, loosely=True) == len(_USUAL_NAMES)
-        if not (both or (exact and len(row.cells) >= width)) or _is_data(row, rows[i + 1 :]):
+        if not (both or (exact and len(row.cells) >= width)):
+            continue
+        words = sum(any(map(str.isalpha, cell)) for cell in row.cells)
+        if _is_data(row, rows[i + 1 :], by_numbers=words < 2):  # beside names, 2024 is one too
             continue
         wide = [above for above in rows[:i] if above.filled >= max(row.filled, 2)]
         if wide and (exact < len(_USUAL_NAMES) or any(_is_data(above, rows) for above in wide)):
@@ -304,7 +313,9 @@ def _heads_words(first: Row, rest: list[Row]) -> bool:
     named = [
         _column(rest, i) for i, cell in enumerate(first.cells) if _plain(cell) in _WORD_COLUMNS
     ]
-    single = any(2 * sum(" " in cell for cell in column) < len(column) for column in named)
+    single = any(
+        2 * sum(" " in cell and cell[0] != "[" for cell in column) < len(column) for column in named
+    )
     return single and names_words("\t".join(first.cells))
 
 
@@ -486,6 +497,48 @@ def _numbers_sentences(sample: Sequence[str]) -> bool:
     return all(map(is_number, runs)) and 0 < len(runs) == len(set(runs)) <= len(sample) / 2
 
 
+def is_header(line: str, request: Request) -> bool:
+    """Whether the line surely names a table's columns."""
+    cells = re.split(f"[{SEPARATORS}]", line)
+    is_named = len(cells) > 1 and _roles_named(cells, request, loosely=False) == len(_USUAL_NAMES)
+    return is_named or names_words(line)
+
+
+def _lists_tags(lists: list[list[str]]) -> bool:
+    flat = [item for items in lists for item in items]
+    return (
+        len(flat) > len(lists) and "O" in flat and tags.has_prefixes(flat) and tags.holds_tags(flat)
+    )
+
+
+def _tagged_sentences(
+    titles: Sequence[str], columns: Sequence[Sequence[str]], lines: Sequence[int], source: str
+) -> Examples | None:
+    """The sentences of a table with a list of tags in one cell of each row, or None."""
+    samples = [list(map(tags.items_of, column[:SAMPLE])) for column in columns]
+    tagging = [i for i, lists in enumerate(samples) if _lists_tags(lists)]
+    if not tagging:
+        return None
+    tag_at = tagging[-1]  # as in CoNLL, chunk tags come before those of entities
+    lists = samples[tag_at]
+    agreeing = [
+        sum(len(a) == len(b) for a, b in zip(sample, lists, strict=True)) for sample in samples
+    ]
+    others = [i for i in range(len(columns)) if i not in tagging]
+    word_at = max(others, key=agreeing.__getitem__, default=tag_at)
+    sentences = []
+    for line, text, listed in zip(lines, columns[word_at], columns[tag_at], strict=True):
+        words, its_tags = tags.items_of(text), tags.items_of(listed)
+        if len(words) != len(its_tags) or word_at == tag_at:
+            raise InputError(
+                f"{source}, line {line}: column {titles[tag_at]!r} has {len(its_tags):,} tags, "
+                "and no column has as many words"
+            )
+        sentences.append([tags.Word(*pair, line) for pair in zip(words, its_tags, strict=True)])
+    note = f"words in column {titles[word_at]!r}, tags in column {titles[tag_at]!r}"
+    return tags.tagged(sentences, source, note)
+
+
 def names_words(line: str) -> bool:
     """Whether the line is the header of a table with a word a row."""
     cells = [_plain(cell) for cell in re.split(f"[{SEPARATORS}]", line)]
@@ -543,6 +596,8 @@ def from_columns(
     requests = _one_text_each(request)
     if len(requests) == 1 and request.tagged is not False:
         examples = _tagged_words(titles, columns, lines, source, request)
+        if not examples and request.labelled:
+            examples = _tagged_sentences(titles, columns, lines, source)
         if examples:
             return examples
 

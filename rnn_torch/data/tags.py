@@ -1,6 +1,9 @@
 """Entity tags: any of the usual schemes in, and BIO sentences and spans out."""
 
+import ast
+import contextlib
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +11,7 @@ from rnn_torch.data.examples import Examples, shown
 from rnn_torch.errors import InputError
 
 TAG = re.compile(r"O|[BIESLU]-\S(.*\S)?")
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*\'""")
 LEAST_OUTSIDE = 0.2  # the share of O that marks a column of bare types, such as O, PER and LOC
 MAX_BARE_TYPES = 100
 _PARTS_OF_SPEECH = re.compile(  # the Universal and the Penn tags
@@ -41,6 +45,14 @@ def as_bio(tags: Sequence[str]) -> list[str]:
 
 def types_of(tags: Sequence[str]) -> list[str]:
     return sorted({tag[2:] for tag in tags if tag != "O"})
+
+
+def items_of(cell: str) -> list[str]:
+    """Of a list as pandas writes it into a CSV, or else the words."""
+    if cell.startswith(("['", '["')):
+        with contextlib.suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(item) for item in _QUOTED.findall(cell)]
+    return cell.split()
 
 
 def has_prefixes(values: Iterable[str]) -> bool:

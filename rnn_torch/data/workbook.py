@@ -1,42 +1,82 @@
-"""One sheet of an Excel workbook, as a table."""
+"""One sheet of an Excel workbook, as a table.
 
+openpyxl reads it cell by cell. Readers that give a column one type lose NA, TRUE or #N/A in it.
+"""
+
+import datetime
 import io
+import itertools
+import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from rnn_torch import files
 from rnn_torch.data import tables
 from rnn_torch.data.examples import Examples, Request, shown
-from rnn_torch.data.labels import is_number
 from rnn_torch.errors import InputError, needing
 
 
-def read(content: bytes, source: str, request: Request) -> Examples:
+def read(content: bytes, source: str, request: Request, size: int | None) -> Iterator[Examples]:
     _check_archive(content, source)
     with needing("excel"):
-        import fastexcel
-    try:
-        book = fastexcel.read_excel(content)
-        sheet = _sheet(book.sheet_names, source, request.how.sheet)
-        cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        rows = enumerate(cells.fill_null("").iter_rows(), 1)
-        (examples,) = tables.from_rows(
-            (tables.Row(n, list(row)) for n, row in rows), source, request
-        )
-        if examples.table:
-            columns = _typed_columns(book, sheet, examples.lines[0] - 1, examples.table.columns)
-            examples.table = examples.table._replace(columns=columns)
-    except fastexcel.FastExcelError as error:
-        raise InputError(
-            f"cannot read the workbook {source}: {str(error).splitlines()[0]}"
-        ) from None
+        import openpyxl
 
-    examples.unit = "row"
-    if len(book.sheet_names) > 1 and request.how.sheet is None:
-        note = f"Read the sheet {sheet!r} of {shown(book.sheet_names)}; --sheet names another."
-        examples.notes.insert(0, note)
-    return examples
+    values: dict[int, list[Any]] = {}  # of each row that has been read, to be written back
+
+    def rows(sheet: Any) -> Iterator[tables.Row]:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            row = list(map(_value, cells))
+            while row and row[-1] is None:
+                row.pop()
+            if not request.labelled:
+                values[number] = row
+            yield tables.Row(number, ["" if value is None else str(value) for value in row])
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of styles and the like
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        names = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        sheet = book[_sheet(names, source, request.how.sheet)]
+        height = sheet.max_row or 1
+        sheet.reset_dimensions()  # some programs write wrong ones
+        for examples in tables.from_rows(_of_one_width(rows(sheet), size), source, request, size):
+            if examples.table:
+                typed = [values.pop(line) for line in examples.lines]
+                places = range(len(examples.table.names))
+                columns = [[row[i] if i < len(row) else None for row in typed] for i in places]
+                examples.table = examples.table._replace(columns=columns)
+            if len(names) > 1 and request.how.sheet is None:
+                note = f"Read the sheet {sheet.title!r} of {shown(names)}; --sheet names another."
+                examples.notes.insert(0, note)
+            examples.unit, examples.share_read = "row", min(examples.lines[-1] / height, 1)
+            yield examples
+    except InputError:
+        raise
+    except (ValueError, LookupError, SyntaxError, TypeError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{source} is a damaged workbook ({error})") from None
+
+
+def _value(cell: Any) -> Any:
+    """As it shows, where that says more: 7 in the format 000 is "007"."""
+    value = cell.value
+    if type(value) is int and set(form := cell.number_format) == {"0"}:
+        return value if len(str(value)) >= len(form) else str(value).zfill(len(form))
+    if type(value) is datetime.datetime and value.time() == datetime.time():
+        return value.date()
+    return value
+
+
+def _of_one_width(rows: Iterator[tables.Row], size: int | None) -> Iterator[tables.Row]:
+    """A sheet stores no empty cells at a row's end, nor do empty rows below the last count."""
+    first = list(itertools.islice(rows, size))
+    width, held = max((len(row.cells) for row in first), default=0), []
+    for row in itertools.chain(first, rows):
+        held.append(row)
+        if row.cells:
+            for waiting in held:
+                yield tables.Row(waiting.line, waiting.cells + [""] * (width - len(waiting.cells)))
+            held.clear()
 
 
 def _check_archive(content: bytes, source: str) -> None:
@@ -62,23 +102,3 @@ def _sheet(names: list[str], source: str, asked: str | None) -> str:
     if asked.isdecimal() and 1 <= int(asked) <= len(names):
         return names[int(asked) - 1]
     raise InputError(f"{source}: --sheet {asked!r} is not among the sheets {shown(names)}")
-
-
-def _typed_columns(book: Any, sheet: str, above: int, texts: Sequence[Sequence[str]]) -> list[Any]:
-    """So that numbers and dates are written back as such. Among other texts they become text."""
-    import polars
-
-    below = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None)
-    columns = []
-    for column, as_texts in zip(below.to_polars(), texts, strict=True):
-        is_numeric = column.dtype.is_numeric()
-        if is_numeric and ((column % 1 == 0) & (column.abs() < 2**53)).all():
-            column = column.cast(int)  # a workbook has one kind of number
-        elif column.dtype == polars.Datetime and column.equals(column.dt.truncate("1d")):
-            column = column.dt.date()
-        values = column.to_list()
-        for i, text in enumerate(as_texts):  # the library takes NA for no value, and TRUE for 1
-            if text and (values[i] is None or (is_numeric and not is_number(text))):
-                values[i], column = text, values
-        columns.append(column)
-    return columns

@@ -4,18 +4,19 @@ import codecs
 import datetime
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rnn_torch import files
 from rnn_torch.data.examples import ABSENT, Table, counted
-from rnn_torch.data.labels import is_number
 from rnn_torch.errors import InputError, needing
 
 MAX_SHEET_ROWS, MAX_SHEET_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's
 MAX_EXACT_NUMBER = 10**15  # Excel rounds longer ones
 _FORMULA = r"^([\t\r]|\s*[=+@-])"  # how a cell that a spreadsheet would run begins
+_AMOUNT = re.compile(r" *[+-][$€£]?[\d.,' ]*([eE][+-]?\d+)?[%$€£]? *")  # which it would not run
 _JSON = json.JSONEncoder(ensure_ascii=False, default=str)
 Writer = Callable[[Iterable[Table], Path], list[str]]  # which returns notes
 
@@ -74,7 +75,7 @@ def _separated(pieces: Iterable[Table], path: Path) -> list[str]:
 
 
 def _write_rows(file: Any, columns: Sequence[Any], separator: str) -> int:
-    """Returns how many cells a spreadsheet would have run. A number such as -5 is none."""
+    """Returns how many cells a spreadsheet would have run."""
     import polars
 
     defused, cells = 0, []
@@ -83,7 +84,7 @@ def _write_rows(file: Any, columns: Sequence[Any], separator: str) -> int:
         texts = [v if type(v) is str and v is not ABSENT else _as_text(v) for v in values]
         series = polars.Series(str(len(cells)), texts, polars.String)
         suspects = series.str.contains(_FORMULA).arg_true()
-        if risky := [i for i in suspects if not is_number(texts[i]) and texts[i].strip() != "-"]:
+        if risky := [i for i in suspects if not _AMOUNT.fullmatch(texts[i])]:
             series.scatter(risky, [f"'{texts[i]}" for i in risky])
         defused += len(risky)
         cells.append(series.replace("", None))  # or it would get quotes
@@ -118,6 +119,8 @@ def _series(name: str, column: Any) -> Any:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {int, float} and all(abs(v) < MAX_EXACT_NUMBER for v in values if type(v) is int):
         return polars.Series(name, values, polars.Float64)
+    if kinds == {datetime.date, datetime.datetime}:
+        return polars.Series(name, values, polars.Datetime, strict=False)
     if len(kinds) > 1 or kinds & {list, dict}:
         values = [value if value is None else _as_text(value) for value in values]
     return polars.Series(name, values)
@@ -163,7 +166,8 @@ def _workbook(pieces: Iterable[Table], path: Path) -> list[str]:
     return []
 
 
-_DATES = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
+_DATES: dict[type, str] = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
+_DATES |= {datetime.time: "hh:mm:ss", datetime.timedelta: "[h]:mm:ss"}
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any, Any]) -> None:

@@ -64,21 +64,22 @@ def small(facts: Facts) -> Start:
 
 # `textbook`
 
-WORD_DEVIATION = 0.5  # a word must move the state enough to be told from the others
+# Deviations, times √(inputs); a one-hot word is one input. With much smaller weights tanh acts as a
+# straight line, and "not" can reverse nothing. With a larger W_hh, real text makes the loss jump.
+TEXTBOOK_GAINS = {"W_xh": 1.0, "W_hh": 0.7, "W_hy": 1.0}
 
 
 def textbook(facts: Facts) -> Start:
-    """With smaller weights tanh acts as a straight line, and then "not" can reverse nothing."""
     start = small(facts)
-    for name, shape in facts.shapes.items():
-        if len(shape) > 1:
-            deviation = WORD_DEVIATION if name == "W_xh" else shape[0] ** -0.5
-            start.weights[name] = _noise(facts.rng, shape, deviation)
+    for name, gain in TEXTBOOK_GAINS.items():
+        inputs = 1 if name == "W_xh" else facts.shapes[name][0]
+        start.weights[name] = _noise(facts.rng, facts.shapes[name], gain / math.sqrt(inputs))
     return start
 
 
 # `order`: a free recurrence.
 
+WORD_DEVIATION = 0.5  # a word must move the state enough to be told from the others
 WORD_RATE = 8.0  # a word is in few of a batch's texts, so its gradient is small
 GENTLE = 0.3  # of Adam's or Adagrad's rate, for a matrix that every word goes through
 

@@ -95,7 +95,9 @@ class Network:
     def inputs(self, texts: Sequence[Any]) -> tuple[Array, ...]:
         """(tokens, lengths, scale), as the twins take them."""
         encoded = self.features.encode(texts)
-        steps = np.arange(encoded.lengths.max(initial=0))
+        if not len(encoded.ids):  # an exported graph needs a step, if only of padding
+            encoded = encoded._replace(ids=np.zeros((1, encoded.ids.shape[1]), np.int32))
+        steps = np.arange(encoded.lengths.max(initial=1))
         real = (steps < encoded.lengths[:, None])[..., None]
         tokens, lengths, scale = encoded.batch(slice(None), steps)
         return tokens * real, lengths, scale * real

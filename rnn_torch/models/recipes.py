@@ -88,7 +88,7 @@ ORDER = Recipe("order", initial.orthogonal, longest=500)
 TEXTBOOK = Recipe(
     "textbook",
     initial.textbook,
-    rate=0.03,
+    rate=0.01,
     epochs=Span(10, 300),
     one_epoch_rows=4000,
     batch_size=Span(1, 1),

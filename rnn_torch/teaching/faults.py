@@ -28,6 +28,9 @@ FAULTS = {
     "and h[-1] is the last state (equation 10)",
     "last": "h off by one step at the end: dW_hy = np.outer(h[T], dy) (equation 7)",
     "forwards": "looping forwards: dh starts at the last word, so loop for t in reversed(range(T))",
+    "skip_first": "the first word is left out: range(T - 1, 0, -1) stops at 1, so loop for t in "
+    "reversed(range(T))",
+    "dh_added": "+= for =: the old dh has been used up, so dh = dz @ W_hh.T (equation 11)",
     "assign_W_hh": "= for +=: dW_hh is all zeros, but must sum over all the steps (equation 10)",
     "assign_b_h": "= for +=: db_h is a sum over all the steps (equation 10)",
     "no_time": "nothing passed back through time: after each step, dh = dz @ W_hh.T (equation 11)",
@@ -54,7 +57,7 @@ def loss_and_grads(
     grads = {name: np.zeros_like(value) for name, value in weights.items()}
     grads["W_hy"], grads["b_y"] = np.outer(h[-2] if "last" in faults else h[-1], dy), dy
     dh = dy @ weights["W_hy"].T
-    steps = range(len(tokens))
+    steps = range("skip_first" in faults, len(tokens))
     for t in steps if "forwards" in faults else reversed(steps):
         now = h[t] if "slope_state" in faults else h[t + 1]
         now = np.tanh(now) if "slope_twice" in faults else now
@@ -72,5 +75,6 @@ def loss_and_grads(
         if "no_time" in faults:
             break
         if "same_dh" not in faults:
-            dh = dz @ (W_hh if "transpose" in faults else W_hh.T)
+            back = dz @ (W_hh if "transpose" in faults else W_hh.T)
+            dh = dh + back if "dh_added" in faults else back
     return loss, grads

@@ -7,6 +7,7 @@ import numpy as np
 
 from manual.losses import cross_entropy, sigmoid
 from manual.words import Array, Weights
+from rnn_torch.teaching.faults import FAULTS
 
 # What a student may take for the slope of a gate whose value is a.
 _SLOPES = {
@@ -37,8 +38,10 @@ def _shared_faults(gates: str, equations: str) -> dict[str, str]:
             faults[f"forward:{order}"] = f"gates in the wrong order in the forward pass: {advice}"
     faults["state"] = "h off by one step: dW_hh pairs each step with h[t], the state before it"
     faults["no_time"] = "nothing passed back through W_hh: dh needs the product with W_hh.T"
-    faults["forwards"] = "looping forwards: loop for t in reversed(range(T))"
-    return faults
+    faults["early"] = "h off by one step, too early: dW_hh pairs each step with h[t], not h[t - 1]"
+    faults["dh_added"] = "+= for =: the old dh has been used up, and the new one takes its place"
+    same_as_elmans = "forwards", "skip_first", "assign_b_h", "repeat"
+    return faults | {name: FAULTS[name] for name in same_as_elmans}
 
 
 GRU_FAULTS = _shared_faults("run", "equations 34 and 35") | {
@@ -51,6 +54,8 @@ GRU_FAULTS = _shared_faults("run", "equations 34 and 35") | {
     "forward:reset": "the reset gate in the wrong place: as in torch it acts after the product "
     "with W_hh, and not on h[t] before it (equation 32)",
     "no_carry": "the state's direct way back is missing: the next dh adds dh * u (equation 36)",
+    "flipped": "a flipped sign: dz_u has h[t] - n, not n - h[t] (equation 34)",
+    "b_hh": "db_hh sums the gradient of the product with W_hh, which has dz_n * r (equation 35)",
     "swapped": "u and 1 - u are swapped: u keeps the old state (equations 33, 34 and 36)",
 }
 LSTM_FAULTS = _shared_faults("ifgo", "equation 41") | {
@@ -94,7 +99,20 @@ def _from_the_loss(weights: Weights, last: Array, label: int) -> tuple[float, We
 
 
 def _steps(tokens: Array, faults: Collection[str]) -> range:
-    return range(len(tokens))[:: 1 if "forwards" in faults else -1]
+    return range("skip_first" in faults, len(tokens))[:: 1 if "forwards" in faults else -1]
+
+
+def _before(h: list[Array], t: int, faults: Collection[str]) -> Array:
+    return h[t + 1] if "state" in faults else h[t - 1] if "early" in faults else h[t]
+
+
+def _add_to_inputs(grads: Weights, token: int, dz: Array, faults: Collection[str]) -> None:
+    grads["W_xh"][token] = dz + (0 if "repeat" in faults else grads["W_xh"][token])
+    grads["b_h"] = dz + (0 if "assign_b_h" in faults else grads["b_h"])
+
+
+def _next_dh(dh: Array, through_W_hh: Array, faults: Collection[str]) -> Array:
+    return through_W_hh * ("no_time" not in faults) + dh * ("dh_added" in faults)
 
 
 def gru(
@@ -115,16 +133,16 @@ def gru(
     for t in _steps(tokens, faults):
         r, u, n, h_n = gates[t]
         kept, sign = (1 - u, -1) if "swapped" in faults else (u, 1)
+        sign = -sign if "flipped" in faults else sign
         dz_n = dh * (1 - kept) * _slope(faults, "n", n)
         dz_u = sign * dh * (h[t] - n) * _slope(faults, "u", u)
         dz_r = dz_n * (h[t] if "reset_h" in faults else h_n) * _slope(faults, "r", r)
         dfrom_x = _stacked(faults, r=dz_r, u=dz_u, n=dz_n * r if "reset_both" in faults else dz_n)
         dfrom_h = _stacked(faults, r=dz_r, u=dz_u, n=dz_n if "no_reset" in faults else dz_n * r)
-        grads["W_xh"][tokens[t]] += dfrom_x
-        grads["b_h"] += dfrom_x
-        grads["W_hh"] += np.outer(h[t + 1] if "state" in faults else h[t], dfrom_h)
-        grads["b_hh"] += dfrom_h
-        dh = dh * kept * ("no_carry" not in faults) + dfrom_h @ W_hh.T * ("no_time" not in faults)
+        _add_to_inputs(grads, tokens[t], dfrom_x, faults)
+        grads["W_hh"] += np.outer(_before(h, t, faults), dfrom_h)
+        grads["b_hh"] += dfrom_x if "b_hh" in faults else dfrom_h
+        dh = dh * kept * ("no_carry" not in faults) + _next_dh(dh, dfrom_h @ W_hh.T, faults)
     return loss, grads
 
 
@@ -154,9 +172,8 @@ def lstm(
             g=dc * i * _slope(faults, "g", g),
             o=dh * tanh_c * _slope(faults, "o", o),
         )
-        grads["W_xh"][tokens[t]] += dz
-        grads["b_h"] += dz
-        grads["W_hh"] += np.outer(h[t + 1] if "state" in faults else h[t], dz)
+        _add_to_inputs(grads, tokens[t], dz, faults)
+        grads["W_hh"] += np.outer(_before(h, t, faults), dz)
         dc = dc * (0 if "no_carry" in faults else 1 if "no_forget" in faults else f)
-        dh = dz @ W_hh.T * ("no_time" not in faults)
+        dh = _next_dh(dh, dz @ W_hh.T, faults)
     return loss, grads
