@@ -61,7 +61,6 @@ def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedMod
     require(len(set(labels)) == len(labels) >= 2, "labels")
     task = TASKS[header["task"]].from_header(header)
     members = [_network(*part, task) for part in model_file.networks(header, tensors)]
-    require(len(members) == 1 or not task.per_word, "joined")
     model = task.model(Joined(members) if len(members) > 1 else members[0], backend)
     if header["columns"] is not None:
         text, label, unnamed = model.columns = Columns(*header["columns"])

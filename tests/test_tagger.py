@@ -210,7 +210,7 @@ def test_words_that_training_never_saw_get_vectors_from_their_pieces(model, tmp_
     tagger = rnn_torch.load(tmp_path / "m")
     found = tagger.predict(["so the film stellar", "so the film ghastly", ""])
     assert [[entity.type for entity in some] for some in found] == [["UP"], ["DOWN"], []]
-    names, (tokens, _, _) = tagger.vocabulary, tagger.encode([["films", "Film"]])
+    names, (tokens, _, _) = tagger.vocabulary, tagger.encode([["films", "Film"]])[:3]
     assert [[names[i] for i in word[-4:]] for word in tokens[0]] == [
         ["piece:film", "piece:film", "piece:##s", "piece:##s"],
         ["piece:[UNK]"] * 4,  # this tokeniser is cased

@@ -20,6 +20,7 @@ class Joined:
     def __init__(self, members: Sequence[Network]) -> None:
         self.architecture, self.features = members[0].architecture, members[0].features
         self._members = members
+        self._read_alike = all(_same(self.features, member.features) for member in members[1:])
         self.weights: Weights = {
             f"members.{i}.{name}": value
             for i, member in enumerate(members)
@@ -36,6 +37,9 @@ class Joined:
         return found
 
     def logits(self, texts: Sequence[Any], backend: str, chunk: int) -> Array:
+        if self._read_alike:
+            leader, *alike = self.members
+            return leader.logits(texts, backend, chunk, alike)
         first, *others = (member.logits(texts, backend, chunk) for member in self.members)
         return sum(others, first)
 
@@ -61,3 +65,7 @@ class Joined:
 
     def module(self, **how: Any) -> Any:
         return rnn_torch.JoinedClassifier([member.module(**how) for member in self.members])
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a.kind == b.kind and np.array_equal(a.scale, b.scale) and a.stored() == b.stored()

@@ -40,12 +40,21 @@ class Network:
                 raise ValueError(f"{name} has shape {weights[name].shape}; expected {shape}")
         return weights
 
-    def logits(self, texts: Sequence[Any], backend: str, chunk: int) -> Array:
-        """A row for each text or, for a tagger, each word. `chunk` is the length done at once."""
-        weights = self.checked_weights()
+    def logits(
+        self, texts: Sequence[Any], backend: str, chunk: int, alike: Sequence["Network"] = ()
+    ) -> Array:
+        """A row for each text or, for a tagger, each word. `chunk` is the length done at once.
+
+        The networks in `alike` read the same features, and their logits are added.
+        """
+        weighted = [(network, network.checked_weights()) for network in (self, *alike)]
 
         def of_some(some: Sequence[Any]) -> Array:
-            return self._logits(weights, self.features.encode(some), backend, _team(some, texts))
+            encoded, team = self.features.encode(some), _team(some, texts)
+            first, *others = (
+                net._logits(weights, encoded, backend, team) for net, weights in weighted
+            )
+            return sum(others, first)
 
         return np.concatenate(list(over_chunks(of_some, texts, chunk)) or [of_some([])])
 

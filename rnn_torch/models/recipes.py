@@ -53,7 +53,7 @@ class Recipe:
     pool: str = "last"
     evidence: bool = False  # adds up weighted n-grams; see `_for_evidence`
     calibrated: bool = False  # its logits are scaled to suit the validation data
-    joined: bool = False  # with the default model, by adding their logits
+    joined: bool = False  # with the task's plainer model, by adding their logits
     frozen_vectors: bool = False  # its input is the vectors alone
     axes: int = 0  # if not 0, pretrained vectors are turned to at most so many principal axes
     vector_size: float = 1  # and scaled to this deviation
@@ -171,6 +171,7 @@ TWO_WAY = Recipe(
     embedding_dim=64,
     optimizer="adam",
     calibrated=True,
+    joined=True,
     dropout=0.25,
     hide_rare=True,
     axes=192,

@@ -44,7 +44,7 @@ class Architecture:
     options: tuple[str, ...] = ()  # those that it takes, beyond what every model takes
     # Keywords of both twins, with their choices. Each is an option or a field of the recipe.
     switches: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
-    output: tuple[str, ...] = ()  # the weights that the logits are proportional to, bias last
+    output: tuple[str, ...] = ()  # the weights that the logits are proportional to; any bias last
     fold: Callable[[Weights], Weights] = dict  # a quicker form, if the table is frozen
     most_outputs: float = math.inf  # with more, it is not the default
     kernel: Any = None  # the twin's two passes on the CPU kernels; see kernels/classifiers.py
@@ -75,6 +75,14 @@ def named(name: str) -> list[Architecture]:
         return found
     names = ", ".join(dict.fromkeys(entry.name for entry in ARCHITECTURES))
     raise InputError(f"--model must be one of {names}, not {name!r}")
+
+
+def partner(task: str, outputs: int) -> Architecture:
+    """What a joined recipe's network is added to: the first model that stands alone."""
+    fitting = (
+        entry for entry in ARCHITECTURES if entry.task == task and outputs <= entry.most_outputs
+    )
+    return next(entry for entry in fitting if not entry.recipes[0].joined)
 
 
 def find(name: str, task: str) -> Architecture | None:
@@ -210,7 +218,7 @@ def _two_way(name: str, twin: Any, cell: cells.Cell) -> Architecture:
         forward=functools.partial(manual.two_way.forward, twin),
         loss_and_grads=functools.partial(manual.two_way.loss_and_grads, twin),
     )
-    options = *_VECTORS, "freeze_recurrence"
+    options = _RECURRENT
     return Architecture(
         name,
         "tag",
@@ -239,6 +247,7 @@ WINDOW = register(
         recipes=(recipes.WINDOW,),
         options=(*_VECTORS, "radius", "activation"),
         switches={"activation": ACTIVATIONS},
+        output=("U",),
         kernel=window.Window(),
     )
 )

@@ -14,6 +14,7 @@ from rnn_torch.data.labels import MAX_CLASSES
 from rnn_torch.data.tags import spans, types_of
 from rnn_torch.errors import InputError, require
 from rnn_torch.kernels.decoding import best_tags
+from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
@@ -150,7 +151,7 @@ class Tagging(Task):
         scores["n"], scores["words"] = len(truth.lengths), len(true)
         return scores | figures(right, predicted, gold)
 
-    def model(self, network: Network, backend: str) -> "Tagger":
+    def model(self, network: Network | Joined, backend: str) -> "Tagger":
         return Tagger(self, network, backend)
 
     def header(self) -> dict[str, Any]:

@@ -134,7 +134,10 @@ class _Contest:
         for member in network.members:
             model_file.round_to_half(member.weights[member.architecture.table(member.weights)])
 
-        model = own.judgement.task.model(network, self.problem.options.backend)
+        task = own.judgement.task
+        if isinstance(network, Joined) and self.split.parts:
+            task = task.judge(logits, self.truth).task
+        model = task.model(network, self.problem.options.backend)
         model.columns, model.summary = self.problem.train.columns, self._summary(own, model, logits)
         return Fitted(model, self.valid or None, logits)
 

@@ -116,11 +116,7 @@ def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
         vectors = _vectors(task, train, options, say)
     elif "vectors" in architecture.options and not options.textbook and _is_small_english(train):
         say("On English data of this size, --vectors english usually gains several points.")
-    partner = next(
-        entry
-        for entry in registry.ARCHITECTURES
-        if entry.task == task.name and task.outputs <= entry.most_outputs
-    )
+    partner = registry.partner(task.name, task.outputs)
     problem = Problem(task, architecture, options, train, valid, vocabulary, vectors, partner)
     return Inputs(problem, test, rows)
 

@@ -42,8 +42,11 @@ class Problem(NamedTuple):
         """The options that shape or tune a network are for the model that was asked for."""
         assert self.partner is not None
         defaults = {name: getattr(Options, name) for name in _NOT_FOR_THE_PARTNER}
+        vectors = self.vectors if self.partner.recipes[0].axes else None  # if it is made for them
         options = dataclasses.replace(self.options, **defaults)
-        return self._replace(architecture=self.partner, options=options, vectors=None, partner=None)
+        return self._replace(
+            architecture=self.partner, options=options, vectors=vectors, partner=None
+        )
 
 
 class Tokenised(NamedTuple):
@@ -97,7 +100,9 @@ def _in_our_tokens(
     known = word_names(vocabulary) if vocabulary else vector_names
     if len(known) * width > MAX_TABLE_NUMBERS:
         raise InputError(f"the word table would be over {MAX_TABLE_NUMBERS:,} numbers")
-    most = 0 if vocabulary or only_vectors else recipes.most_features(width)
+    most = (
+        0 if vocabulary or only_vectors else recipes.most_features(settings.embedding_dim or width)
+    )
     corpus = task.corpus(train.texts, settings, options, Wanted(most, known))
     if not isinstance(vectors, Vectors):
         return corpus, None

@@ -1,6 +1,7 @@
 """The taggers' test scores, with each kind of vectors."""
 
 import argparse
+from typing import Any
 
 from benchmarks.accuracy import mean_score
 from benchmarks.timing import data_file, header, row
@@ -16,10 +17,16 @@ def run(arguments: argparse.Namespace) -> None:
         "english": "english",
         CASED: CASED,
     }
-    runs = [(name, model) for name in ("wikigold", "wnut17") for model in ("window", "gru")]
-    header("test F1, %, by --vectors", *(f"{name}, {model}" for name, model in runs))
-    for title, vectors in tables.items():
-        row(
-            title,
-            *(mean_score(folder, name, "f1", model=model, vectors=vectors) for name, model in runs),
-        )
+    models: dict[str, Any] = {"window": {"model": "window"}, "GRU alone": {"recipe": "two-way"}}
+    models["the default: both"] = {}
+    header("test F1, %", "--vectors", *models)
+    for name, titles in (
+        ("wikigold", ["none", "GloVe", CASED]),
+        ("wnut17", ["none", "GloVe", "english"]),
+    ):
+        for title in titles:
+            scores = [
+                mean_score(folder, name, "f1", vectors=tables[title], **how)
+                for how in models.values()
+            ]
+            row(name, title, *scores)

@@ -113,8 +113,11 @@ def run(arguments: argparse.Namespace) -> None:
     if installed("pycrfsuite"):
         from seqeval.metrics import f1_score
 
-        models = {"window": model, "gru": rnn_torch.train(train, quiet=True)}
-        models["gru, cased BERT's table"] = rnn_torch.train(train, vectors=CASED, quiet=True)
+        models = {"window": model, "the default": rnn_torch.train(train, quiet=True)}
+        models["GRU alone"] = rnn_torch.train(train, recipe="two-way", quiet=True)
+        models["the default, cased BERT's table"] = rnn_torch.train(
+            train, vectors=CASED, quiet=True
+        )
         with tempfile.TemporaryDirectory() as folder:
             crf = _crf(train, test, f"{folder}/crf")
             for name, tagger in models.items():
