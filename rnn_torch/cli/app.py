@@ -105,8 +105,8 @@ def predict(
     from rnn_torch.cli import answers, predicting
     from rnn_torch.loading import load
 
-    file, *further = sources or [None]
-    if further or (file and texts):
+    file = sources[0] if sources else None
+    if sources and (len(sources) > 1 or texts):
         raise InputError("give one --file, or texts; not several files, and not both")
     how, asked = (
         Reading(**reading),

@@ -78,7 +78,8 @@ def _write_rows(file: Any, columns: Sequence[Any], separator: str) -> int:
     """Returns how many cells a spreadsheet would have run."""
     import polars
 
-    defused, cells = 0, []
+    defused = 0
+    cells: list[Any] = []
     for column in columns:
         values = _values(column)
         texts = [v if type(v) is str and v is not ABSENT else _as_text(v) for v in values]

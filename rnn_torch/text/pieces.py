@@ -57,7 +57,7 @@ class Pieces:
             starts, self.tokenizer.encode_batch(lists, **how) if lists else [], strict=True
         ):
             for piece, word in zip(split.ids, split.word_ids, strict=True):
-                pieces[start + word].append(piece)
+                pieces[start + (word or 0)].append(piece)
         return pieces
 
     def of_texts(self, texts: Sequence[str]) -> tuple[Array, Array]:
