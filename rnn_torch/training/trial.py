@@ -72,8 +72,9 @@ class Trial:
 
         self.trainers = self._each(trainer, range(len(row_sets)))
         self.history, self.best_epoch = list(saved.history), saved.best_epoch
-        self.learned = list(self.trainers[0].rules.rates)
         network = self.trainers[0].network()
+        # What training or calibration changes.
+        self.learned = list({*self.trainers[0].rules.rates, *network.architecture.output})
         self.kept = dataclasses.replace(network, weights=network.weights | saved.of("kept"))
         self.logits = saved.arrays.get("logits", np.empty((0, data.sizes.outputs), np.float32))
         self.judgement = Judgement(data.problem.task, np.empty(0))
