@@ -49,6 +49,8 @@ LAYOUTS = {
     "a header and blank lines": "token\tlabel\n" + a_word_a_line("{w}\t{tag}"),
     "commas and blank rows": "word,tag\n" + a_word_a_line("{w},{tag}", ",\n"),
     "kaggle": "Sentence #,Word,POS,Tag\n" + a_word_a_line("{first},{w},NN,{tag}", ""),
+    "kaggle, a stray blank row": "Sentence #,Word,Tag\n"
+    + a_word_a_line("{first},{w},{tag}", "").replace(",saw", ",,\n,saw"),
     "kaggle, tabs": "Sentence #\tWord\tTag\n" + a_word_a_line("{first}\t{w}\t{tag}", ""),
     "sentence ids": "sentence_id,words,labels\n" + a_word_a_line("{n},{w},{tag}", ""),
     "ids, no header": a_word_a_line("{n},{w},{tag}", ""),

@@ -104,7 +104,7 @@ def read(records: Records, request: Request) -> Examples | None:
         words = _chosen(records, named, _TOKENS, "text", request)
         return _from_lists(records, words, _chosen(records, beside, _TAGS, "label", request))
     if spans:
-        texts = [name for name, column in records.columns.items() if isinstance(column[0], str)]
+        texts = [name for name, column in records.columns.items() if str in map(type, column)]
         text = _chosen(records, texts, _TEXTS, "text", request)
         return _from_spans(records, text, _chosen(records, spans, _SPANS, "label", request))
     return None

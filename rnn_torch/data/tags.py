@@ -112,12 +112,13 @@ def _at_full_stops(words: list[Word]) -> list[list[Word]]:
     return [sentence for sentence in sentences if sentence]
 
 
-def from_rows(words: Iterable[Word], marks: Iterable[str]) -> list[list[Word]]:
-    """A table's sentences. One starts after a blank line, and where a new mark stands."""
+def from_rows(words: Iterable[Word], marks: Sequence[str]) -> list[list[Word]]:
+    """A table's sentences. One starts at each new mark or, if there are none, after a blank row."""
     sentences: list[list[Word]] = []
-    current, next_line = "", -1
+    has_marks, current, next_line = any(marks), "", -1
     for word, mark in zip(words, marks, strict=True):
-        if word.line != next_line or mark not in ("", current):
+        starts = mark not in ("", current) if has_marks else word.line != next_line
+        if starts or not sentences:
             sentences.append([])
         if word.text or word.tag:
             sentences[-1].append(word)
