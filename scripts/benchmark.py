@@ -5,6 +5,7 @@ python scripts/benchmark.py [SUITE ...] [--data FOLDER] [--chart FILE.svg] [--de
 
 import argparse
 import importlib
+import os
 from pathlib import Path
 
 from benchmarks import timing
@@ -41,6 +42,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(unknown)}")
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # with these, NumPy can run at half speed
+        os.environ.pop(name, None)
     print(timing.machine(arguments.device))
     for name in arguments.suites or ["layer", "step", "process"]:
         print(f"\n## {name}: {SUITES[name]}\n")

@@ -81,7 +81,9 @@ class Recurrent:
         for name in set(self.weights) - {table, "embedding", *grads}:
             grads[name] = np.empty_like(weights[name])
 
-        dx = borrow(values.x.shape, dy.dtype) if table in learned else None
+        dx = None
+        if table in learned:  # a projected x is not read again, so its gradient takes its place
+            dx = values.x if table == "W_xh" else borrow(values.x.shape, dy.dtype)
         dread = dense.matmul(dy, weights["W_hy"].T, team)
         if read is values.h_n:
             dvalues = operands.Values(x=dx, h_n=dread)
