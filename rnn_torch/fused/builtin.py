@@ -30,7 +30,8 @@ def builtin(layer: Layer) -> Outputs:
     # cuDNN keeps what backward needs only when training, and a trace serves both kinds of call.
     training = torch.is_grad_enabled() or torch.jit.is_tracing()
     pieces, last = [], [part.contiguous() for part in layer.start]
-    for piece in [x] if is_recording() else x.split(MAX_CUDNN_STEPS):
+    is_whole = is_recording() or len(x) <= MAX_CUDNN_STEPS
+    for piece in [x] if is_whole else x.split(MAX_CUDNN_STEPS):
         start: Any = last if len(last) > 1 else last[0]
         states, *last = cell.builtin(piece, start, weights, True, 1, 0.0, training, False, False)
         pieces.append(states)
