@@ -23,7 +23,8 @@ def test_with_no_fault_it_is_right():
 
 @pytest.mark.parametrize("fault", faults.FAULTS)
 def test_each_fault_is_caught_and_the_tensor_named(fault):
-    with pytest.raises(AssertionError, match=r"d(W_xh|W_hh|b_h) by \d\.\d\de"):
+    tensor = "dW_hy" if fault == "last" else "d(W_xh|W_hh|b_h)"
+    with pytest.raises(AssertionError, match=rf"{tensor} by \d\.\d\de"):
         assert_close(
             *found_and_expected(random_case(ELMAN, 0, [12]), [fault]), TOLERANCE["float32"]
         )
