@@ -77,7 +77,8 @@ def test_sst(serve):
                 f"trees/{part}.txt", f"(4 (2 -LRB-) (3 (2 a\\/b) (4 {part})))\n(2 (2 so))\n"
             )
     serve("trainDevTestTrees_PTB.zip", archive.getvalue())
-    assert pairs(datasets.part("sst2", request(), "valid")) == [("positive", "( a/b dev")]
+    valid = datasets.part("sst2", request()._replace(tagged=False), "valid")
+    assert pairs(valid) == [("positive", "( a/b dev")]
     assert datasets.resolve("sst5", request()).train.labels == ["very positive", "neutral"]
 
 
