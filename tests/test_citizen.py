@@ -185,7 +185,9 @@ def test_vmap_of_grad_and_jvp(kind):
 
 
 @every_kind
-def test_eval_mode_copies_and_non_contiguous_input(kind, both_routes):
+def test_eval_mode_copies_and_non_contiguous_input(kind, both_routes, monkeypatch):
+    # oneDNN, which would stand in for cuDNN, rounds differently with and without gradients.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     host = Host(kind).eval()
     x, lengths = host.batch()
     spread = torch.stack([x, x], dim=-1)[..., 0]
