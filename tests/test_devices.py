@@ -1,6 +1,8 @@
 """What a GPU would do, as far as it can be seen without one."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -129,6 +131,17 @@ def test_cudnn_runs_in_full_precision_and_infers_without_training(by_cudnns_rout
         rnn(x)
     assert seen == [("ieee", True), ("ieee", False)] and backends.cudnn.rnn.fp32_precision == before
 
-    if torch.__version__ >= "2.13":  # where it inherits
-        monkeypatch.setattr(backends, "fp32_precision", "ieee")
-        assert backends.cudnn.rnn.fp32_precision == "ieee"
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="cuDNN's precision does not inherit")
+def test_cudnns_precision_still_inherits_afterwards():
+    """In a new process: torch.export, which other tests call, ends the inheriting for good."""
+    program = (
+        "import torch\n"
+        "from rnn_torch.fused import gpu\n"
+        "with gpu._full_float32():\n"
+        "    assert torch.backends.cudnn.rnn.fp32_precision == 'ieee'\n"
+        "assert torch.backends.cudnn.rnn.fp32_precision == 'tf32'\n"
+        "torch.backends.fp32_precision = 'ieee'\n"
+        "assert torch.backends.cudnn.rnn.fp32_precision == 'ieee'\n"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
