@@ -28,9 +28,8 @@ class ElmanClassifier(RecurrentClassifier):
         W_xh, W_hh, b_h = self.W_xh, self.W_hh, self.b_h
         table = W_xh if self.embedding is None else self.embedding
         words = checked(table, tokens, lengths, scale)
-        if fused.serves(
-            self, words
-        ):  # the same in one kernel; impl="autograd" runs the lines below
+        # The same in one kernel; impl="autograd" runs the lines below.
+        if fused.serves(self, words):
             return fused.logits(self, words)
         B, T = words.real.shape
 
@@ -42,9 +41,10 @@ class ElmanClassifier(RecurrentClassifier):
         for t in range(T):
             h.append(torch.tanh(z[t] + h[t] @ W_hh))  # (2)
 
-        last = torch.stack(h)[words.lengths, torch.arange(B)]  # later states are never read
         if self.pool == "max":
             last = max_over_time(torch.stack(h), words.lengths)
+        else:
+            last = torch.stack(h)[words.lengths, torch.arange(B)]  # later states are never read
         y = last @ self.W_hy + self.b_y  # (3)
         return y
 
