@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from rnn_torch.data import tags
 from rnn_torch.data.examples import Examples, Request, counted, shown
+from rnn_torch.data.layout import Choice
 from rnn_torch.data.tags import Span, Word
 from rnn_torch.errors import InputError
 from rnn_torch.text.word_features import split_words, stretches
@@ -61,17 +62,16 @@ def _chosen(
     records: Records, fitting: list[str], usual: Sequence[str], role: str, request: Request
 ) -> str:
     """The field that the flag names, or the likeliest by its name, or the only one that fits."""
-    asked, names = getattr(request.how, f"{role}_column"), list(records.columns)
-    if isinstance(asked, str) and asked.isdecimal() and 0 < int(asked) <= len(names):
-        asked = names[int(asked) - 1]
+    names = list(records.columns)
     by_name = [name for likely in usual for name in fitting if name.casefold() == likely]
-    found = [name for name in fitting if name == asked] if asked else by_name[:1] or fitting
-    if len(found) != 1:
+    candidates = [names.index(name) for name in by_name[:1] or fitting]
+    name = names[Choice(names, len(names), records.source, request).column(role, candidates)]
+    if name not in fitting:
         raise InputError(
-            f"{records.source}: cannot tell which field holds the {role}s. Those that could are "
+            f"{records.source}: {name!r} cannot hold the {role}s. Those that could are "
             f"{shown(fitting) or 'none'}; name one with --{role}-column."
         )
-    return found[0]
+    return name
 
 
 def read(records: Records, request: Request) -> Examples | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_torch import files
-from rnn_torch.data import conll, records, tables, workbook
+from rnn_torch.data import conll, layout, records, tables, workbook
 from rnn_torch.data.examples import Examples, Request, Table, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import TAG, as_bio
@@ -120,14 +120,14 @@ def _text_file(
     if first and how.delimiter is None:
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(head[:20])):
             return records.from_json(lines, head, source, request, size)
-        if not (how.header or tables.is_header(first, request)):
+        if not (how.header or layout.is_header(first, request)):
             must_be_conll = request.tagged and suffix != ".csv"  # its reader says what is missing
             if conll.is_conll(head, source) or must_be_conll:
                 return [conll.read_conll(list(lines), source, how)]
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
             return [_fasttext(lines, source, request.labelled)]
     asked = how.delimiter or how.text_column or how.header or suffix in (".csv", ".tsv")
-    if first and (request.labelled or asked or tables.is_table(head, request)):
+    if first and (request.labelled or asked or layout.is_table(head, request)):
         return tables.read_table(lines, head, source, request, size)
     return _plain_lines(iter(lines), source, size)
 

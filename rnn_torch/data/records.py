@@ -12,6 +12,7 @@ import numpy as np
 
 from rnn_torch.data import annotations, tables
 from rnn_torch.data.annotations import Records
+from rnn_torch.data.columns import SAMPLE
 from rnn_torch.data.examples import ABSENT, Examples, Request, Table, shown
 from rnn_torch.errors import InputError
 
@@ -130,7 +131,7 @@ def from_json(
     lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
 ) -> Iterator[Examples]:
     """One JSON array, or JSON Lines. A blank line keeps its place among texts to predict."""
-    if _ONE_JSON_VALUE.match("".join(head[: tables.SAMPLE])):
+    if _ONE_JSON_VALUE.match("".join(head[:SAMPLE])):
         whole = _parsed("".join(lines), 1, source)
         listed = list(filter(None, whole["annotations"])) if isinstance(whole, dict) else whole
         yield from_objects(listed, range(1, len(listed) + 1), source, request)

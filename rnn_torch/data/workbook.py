@@ -13,6 +13,7 @@ from typing import Any
 
 from rnn_torch import files
 from rnn_torch.data import tables
+from rnn_torch.data.dialect import Row
 from rnn_torch.data.examples import Examples, Request, shown
 from rnn_torch.errors import InputError, needing
 
@@ -24,14 +25,14 @@ def read(content: bytes, source: str, request: Request, size: int | None) -> Ite
 
     values: dict[int, list[Any]] = {}  # of each row that has been read, to be written back
 
-    def rows(sheet: Any) -> Iterator[tables.Row]:
+    def rows(sheet: Any) -> Iterator[Row]:
         for number, cells in enumerate(sheet.iter_rows(), 1):
             row = list(map(_value, cells))
             while row and row[-1] is None:
                 row.pop()
             if not request.labelled:
                 values[number] = row
-            yield tables.Row(number, ["" if value is None else str(value) for value in row])
+            yield Row(number, ["" if value is None else str(value) for value in row])
 
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and the like
@@ -67,7 +68,7 @@ def _value(cell: Any) -> Any:
     return value
 
 
-def _of_one_width(rows: Iterator[tables.Row], size: int | None) -> Iterator[tables.Row]:
+def _of_one_width(rows: Iterator[Row], size: int | None) -> Iterator[Row]:
     """A sheet stores no empty cells at a row's end, nor do empty rows below the last count."""
     first = list(itertools.islice(rows, size))
     width, held = max((len(row.cells) for row in first), default=0), []
@@ -75,7 +76,7 @@ def _of_one_width(rows: Iterator[tables.Row], size: int | None) -> Iterator[tabl
         held.append(row)
         if row.cells:
             for waiting in held:
-                yield tables.Row(waiting.line, waiting.cells + [""] * (width - len(waiting.cells)))
+                yield Row(waiting.line, waiting.cells + [""] * (width - len(waiting.cells)))
             held.clear()
 
 
