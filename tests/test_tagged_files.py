@@ -177,3 +177,38 @@ CONLLU += "2\tran\trun\tVERB\t_\t_\t0\troot\t_\t_\n\n"
 def test_what_is_not_entities_or_is_broken_gets_a_message(file, content, message):
     with pytest.raises(InputError, match=message):
         rnn_torch.train(file(content))
+
+
+SPELLINGS = {
+    "underscore": lambda tag: tag.replace("-", "_"),
+    "lower case": lambda tag: tag[0].lower() + tag[1:],
+    "suffix": lambda tag: "-".join(tag.split("-")[::-1]),
+    "suffix, and a dash for O": lambda tag: "-" if tag == "O" else f"{tag[2:]}_{tag[0]}",
+    "untyped": lambda tag: tag[0],
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("layout", ["conll", "table", "a sentence a line", "lists", "pairs"])
+def test_each_spelling_of_the_tags_gives_whole_names(file, spelling, layout):
+    spelt = [list(map(SPELLINGS[spelling], tags)) for tags in TAGS]
+    pairs = list(zip(spelt, WORDS, strict=True))
+    blocks = ["".join(f"{w}\t{t}\n" for t, w in zip(*pair, strict=True)) for pair in pairs]
+    content = {
+        "conll": "\n".join(blocks).replace("\t", " "),
+        "table": "word,tag\n" + ",\n".join(blocks).replace("\t", ","),
+        "a sentence a line": "".join(f"{' '.join(w)}\t{' '.join(t)}\n" for t, w in pairs),
+        "lists": json_lines({"tokens": words, "tags": tags} for tags, words in pairs),
+    }
+    examples = read(file(content[layout]) if layout in content else pairs, request())
+    expected = TAGS
+    if spelling == "untyped":
+        expected = [[tag if tag == "O" else f"{tag[0]}-ENTITY" for tag in tags] for tags in TAGS]
+    assert (examples.texts, examples.labels) == (WORDS, expected)
+
+
+def test_m_is_the_middle_of_a_name_and_a_bare_type_may_look_like_a_tag(file):
+    bmes = read(file("林 B-PER\n小 M-PER\n禾 E-PER\n在 O\n京 W-LOC\n\n" * 3), request())
+    assert bmes.labels[0] == ["B-PER", "I-PER", "I-PER", "O", "B-LOC"]
+    bare = read(file("Bo PER\nis O\nat O\nb@o E_MAIL\n\n" * 3), request())
+    assert bare.labels[0] == ["B-PER", "O", "O", "B-E_MAIL"]

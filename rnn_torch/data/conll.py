@@ -5,7 +5,7 @@ from collections import Counter
 
 from rnn_torch.data import tags
 from rnn_torch.data.examples import Examples
-from rnn_torch.data.tags import TAG, Word
+from rnn_torch.data.tags import OUTSIDE, Word
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
@@ -42,10 +42,9 @@ def _tag_columns(words: Rows) -> dict[int, set[str]]:
     """The columns that hold tags, with their types. The first counts only if no other does."""
     found = {}
     for i, column in enumerate(_columns(words)):
-        prefixed = list(filter(TAG.fullmatch, column))
-        is_firm = i > 0 and 2 * len(prefixed) > len(column)
+        is_firm = i > 0 and tags.mostly_tags(column)
         if is_firm or (_is_regular(words) and tags.holds_tags(column)):
-            found[i] = set(tags.types_of(prefixed))
+            found[i] = tags.spelt_types(column)
     return {i: types for i, types in found.items() if i > 0} or found
 
 
@@ -90,8 +89,8 @@ def is_conll(lines: list[str], source: str) -> bool:
     single = sum(" " not in "".join(cells[: column or 2]) for cells in words)
     values = [cells[column] for cells in rows if column < len(cells)]
     has_sentences = [] in rows[:-1] or any(set(tags.SENTENCE_ENDS) & set(cells) for cells in words)
-    is_firm = tags.has_prefixes(values) or has_sentences  # O alone may be a blood group
-    return 2 * single > len(words) and "O" in values and is_firm
+    is_firm = bool(tags.spelling_of(values)) or has_sentences  # O alone may be a blood group
+    return 2 * single > len(words) and tags.has_outside(values) and is_firm
 
 
 def _asked(column: object, flag: str) -> int:
@@ -112,7 +111,7 @@ def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
     else:
         is_numbered = tag_at > 1 and all(cells[0].isdecimal() for cells in words)
         word_at = 1 if is_numbered or tag_at == 0 else 0
-    widths = [len(cells) for cells in rows[:SAMPLE] if cells[tag_at : tag_at + 1] == ["O"]]
+    widths = [len(cells) for cells in rows[:SAMPLE] if OUTSIDE.intersection(cells[tag_at:][:1])]
     width = min(widths, default=tag_at + 1)
     for column in _columns(words)[tag_at : tag_at + 1]:
         tags.refuse_parts_of_speech(column, source)
@@ -122,14 +121,14 @@ def read_conll(lines: list[str], source: str, how: Reading) -> Examples:
         if not cells or cells[0] == "-DOCSTART-":
             sentences.append([])
             continue
-        if re.fullmatch(rf"[^\S\t]\t({TAG.pattern})\s*", lines[line - 1]):
+        if re.fullmatch(r"[^\S\t]\t\S+\s*", lines[line - 1]):
             continue  # a space, in a file with one character a line
         word, tag = ("".join(cells[i : i + 1]) for i in (word_at, tag_at))
         # "# id = 7" is a comment; "#tbt O" is a word, and so is "#tbt X" amid a sentence.
-        could_be_a_word = TAG.fullmatch(tag) or sentences[-1] or cells[0] != "#"
+        could_be_a_word = tags.is_tag(tag) or sentences[-1] or cells[0] != "#"
         if cells[0].startswith("#") and not (len(cells) == width and could_be_a_word):
             continue
-        if tag_at == width - 1 and tag != "O" and "\t" not in lines[line - 1]:
+        if tag_at == width - 1 and tag not in OUTSIDE and "\t" not in lines[line - 1]:
             tag = " ".join(cells[tag_at:])  # a type with a space in it
         sentences[-1].append(Word(word, tag if word else "", line))
     note = f"CoNLL, words in column {word_at + 1}, tags in column {tag_at + 1}"

@@ -99,9 +99,7 @@ def is_header(line: str, request: Request) -> bool:
 def names_words(line: str) -> bool:
     """Whether the line is the header of a table with a word a row."""
     cells = [plain(cell) for cell in re.split(f"[{SEPARATORS}]", line)]
-    return any(cell in WORD_COLUMNS for cell in cells) and not any(
-        map(tags.TAG.fullmatch, line.split())
-    )
+    return any(cell in WORD_COLUMNS for cell in cells) and not any(map(tags.is_tag, line.split()))
 
 
 def _is_number_or_date(cell: str) -> bool:
@@ -186,6 +184,8 @@ def find_header(rows: list[Row], source: str, request: Request) -> Row | None:
         return None
     if _heads_numbers(first, rest):
         return first
+    if any(tags.lists_tags([tags.items_of(cell)]) for cell in first.cells):
+        return None
     raise InputError(
         f"{source}, line {first.line}: cannot tell whether {shown(first.cells)} is a header or a "
         "row. Say which with --header or --no-header."

@@ -12,7 +12,7 @@ from rnn_torch import files
 from rnn_torch.data import conll, layout, records, tables, workbook
 from rnn_torch.data.examples import Examples, Request, Table, shown
 from rnn_torch.data.labels import labelled
-from rnn_torch.data.tags import TAG, as_bio
+from rnn_torch.data.tags import Word, holds_tags, in_bio, spelling_of
 from rnn_torch.errors import InputError
 
 _FASTTEXT = re.compile(r"(?<![,;|\"])__label__((?:(?!__label__)\S)+)")
@@ -193,6 +193,7 @@ def _pairs(data: Any, request: Request) -> Examples:
     if isinstance(items[0], Mapping) or records.is_spacys(items[0]):
         return records.from_objects(items, numbers, source, request)
     examples = Examples(source, [], [], numbers, unit="item")
+    sentences: list[list[Word]] = []
     for i, item in enumerate(items):
         if not (isinstance(item, tuple | list) and len(item) == 2):
             raise InputError(f"{examples.where(i)}: expected (label, text), not {shown([item])}")
@@ -201,13 +202,18 @@ def _pairs(data: Any, request: Request) -> Examples:
         words = isinstance(text, list | tuple) and all(isinstance(word, str) for word in text)
         if examples.tagged:
             valid = words and isinstance(label, list | tuple) and len(label) == len(text)
-            if not (valid and all(TAG.fullmatch(str(tag)) for tag in label)):
+            if not (valid and all(isinstance(tag, str) for tag in label)):
                 raise InputError(f"{examples.where(i)}: expected (tags, words), a BIO tag a word")
             examples.texts.append(list(text))
-            examples.labels.append(as_bio(label))
+            sentences.append([Word(*pair, i + 1) for pair in zip(text, label, strict=True)])
         elif words or isinstance(text, str):
             examples.texts.append(" ".join(text) if words else text)
             examples.labels.append(records.cell(label))
         else:
             raise InputError(f"{examples.where(i)}: in (label, text), {text!r:.40} is not a text")
+    if examples.tagged:
+        examples.labels = in_bio(sentences, f"{source}, item")
+        every_tag = [word.tag for sentence in sentences for word in sentence]
+        if not (holds_tags(every_tag) or spelling_of(every_tag)):
+            raise InputError(f"{examples.where(0)}: expected (tags, words), a BIO tag a word")
     return records.flat(examples)

@@ -26,15 +26,15 @@ def a_word_a_row(
         if 2 * sum(" " in cell for cell in cells) > len(sample):
             return None
     words = [i for i, title in enumerate(titles) if plain(title) in WORD_COLUMNS]
-    tagging = [i for i, sample in enumerate(samples) if "O" in sample and tags.holds_tags(sample)]
+    tagging = [i for i, sample in enumerate(samples) if tags.is_tagging(sample)]
     if not tagging:
         for sample in samples if marks and words else []:
             tags.refuse_parts_of_speech(sample, source)
         return None
 
     marks = marks or [i for i, sample in enumerate(samples) if _numbers_sentences(sample)]
-    has_prefixes = any(tags.has_prefixes(samples[i]) for i in tagging)
-    if not (has_prefixes or words or marks or choice.request.tagged):  # O may be a blood group
+    gives_places = any(tags.spelling_of(samples[i]) for i in tagging)
+    if not (gives_places or words or marks or choice.request.tagged):  # O may be a blood group
         return None
     others = [i for i in range(len(columns)) if i not in marks + tagging]
     word_at = choice.column("text", _narrowed(choice, "text", words or others[:1]), "words")
@@ -56,20 +56,13 @@ def _numbers_sentences(sample: Sequence[str]) -> bool:
     return all(map(is_number, runs)) and 0 < len(runs) == len(set(runs)) <= len(sample) / 2
 
 
-def _lists_tags(lists: list[list[str]]) -> bool:
-    flat = [item for items in lists for item in items]
-    return (
-        len(flat) > len(lists) and "O" in flat and tags.has_prefixes(flat) and tags.holds_tags(flat)
-    )
-
-
 def a_sentence_a_row(
     choice: Choice, columns: Sequence[Sequence[str]], lines: Sequence[int]
 ) -> Examples | None:
     """The sentences of a table with a list of tags in one cell of each row, or None."""
     titles, source = choice.titles, choice.source
     samples = [list(map(tags.items_of, column[:SAMPLE])) for column in columns]
-    tagging = [i for i, lists in enumerate(samples) if _lists_tags(lists)]
+    tagging = [i for i, lists in enumerate(samples) if tags.lists_tags(lists)]
     if not tagging:
         return None
     tag_at = tagging[-1]  # as in CoNLL, chunk tags come before those of entities
