@@ -21,16 +21,14 @@ DEFAULT_OUT = "model.safetensors"
 Column = str | int  # a name, or a number from 1
 
 
-def _option(default: Any, kind: type, help: str, allowed: Any = None) -> Any:
-    """`allowed` is the choices of a word, or the (lowest, highest) of a number."""
-    return dataclasses.field(
-        default=default, metadata={"kind": kind, "help": help, "allowed": allowed}
-    )
+def _option(default: Any, kind: type, help: str, allowed: Any = None, many: bool = False) -> Any:
+    """`allowed` is the choices of a word, or the (lowest, highest) of a number.
 
-
-def _source(help: str) -> Any:
-    """A path on the command line. From Python it may be the thing itself."""
-    return _option(None, object, help)
+    The `kind` object is a path on the command line, and from Python may be the thing itself.
+    People give some flags `many` times, expecting all to count. The last must not win in silence.
+    """
+    metadata = {"kind": kind, "help": help, "allowed": allowed, "many": many}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,13 +36,15 @@ class Reading:
     """How to read a data file."""
 
     text_column: Any = _option(
-        None, list, "The texts' column: a name, or a number from 1. Several are joined."
+        None, list, "The texts' column: a name, or a number from 1. Several are joined.", many=True
     )
-    label_column: Any = _option(None, str, "The labels' column: a name, or a number from 1.")
+    label_column: Any = _option(
+        None, str, "The labels' column: a name, or a number from 1.", many=True
+    )
     delimiter: str | None = _option(None, str, "The separator, if not , ; | or a tab.")
     header: bool | None = _option(None, bool, "Whether the first row names the columns.")
     encoding: str = _option("utf-8", str, "The data files' encoding.")
-    sheet: str | None = _option(None, str, "A workbook's sheet. Default: the first.")
+    sheet: str | None = _option(None, str, "A workbook's sheet. Default: the first.", many=True)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -61,8 +61,10 @@ class Reading:
 class Options(Reading):
     """How to train."""
 
-    valid: Any = _source("Validation data. Without it, some of DATA is held out.")
-    test: Any = _source("Test data, scored once at the end.")
+    valid: Any = _option(
+        None, object, "Validation data. Without it, some of DATA is held out.", many=True
+    )
+    test: Any = _option(None, object, "Test data, scored once at the end.", many=True)
     out: str | None = _option(None, str, f"The model file. The CLI's default is {DEFAULT_OUT}.")
     report: str | None = _option(None, str, "An HTML page of curves and mistakes to write.")
     resume: bool = _option(False, bool, "Continue an interrupted run that had the same --out.")
@@ -93,18 +95,18 @@ class Options(Reading):
 
     balance: bool = _option(False, bool, "Make rare classes count as much as common ones.")
     exact_labels: bool = _option(
-        False, bool, "Do not merge labels like Good and good, or 1 and 1.0."
+        False, bool, "Take each label as it stands: merge none, and doubt none."
     )
     tokenizer: str = _option("unicode", str, "How a classifier splits text.", TOKENIZERS)
-    vocabulary: Any = _source("The only tokens to use, one a line.")
-    vectors: Any = _source(
-        "english, a Hugging Face model's name or folder, or a text file of vectors."
+    vocabulary: Any = _option(None, object, "The only tokens to use, one a line.")
+    vectors: Any = _option(
+        None, object, "english, a Hugging Face model's name or folder, or a text file of vectors."
     )
     freeze_vectors: bool = _option(False, bool, "Do not fine-tune the vectors.")
 
     radius: int = _option(2, int, "Tagger: words seen on each side.", (0, 50))
     activation: str = _option("relu", str, "Tagger: the hidden non-linearity.", ACTIVATIONS)
-    entity: str | None = _option(None, str, "Tagger: report only this entity type.")
+    entity: str | None = _option(None, str, "Tagger: report only this entity type.", many=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -151,6 +153,9 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         return _checked_number(name, value, kind, *allowed)
     if kind is list:
         return _one_or_several(name, value)
+    if kind is str and isinstance(value, list | tuple):
+        reason = ", and a text has one label" if field.name == "label_column" else ""
+        raise InputError(f"{name} takes one value{reason}; it was given {list(value)}")
     if kind is str and isinstance(value, os.PathLike):
         return os.fspath(value)
     if field.name in ("label_column", "sheet") and isinstance(value, int):

@@ -109,13 +109,9 @@ def _joined(options: Options) -> Iterator[Processes]:
 
 
 def _check_outputs(data: Any, options: Options) -> None:
-    given = (
-        *(data if isinstance(data, list | tuple) else [data]),
-        options.valid,
-        options.test,
-        options.vectors,
-        options.vocabulary,
-    )
+    given = [options.vectors, options.vocabulary]
+    for part in data, options.valid, options.test:
+        given += part if isinstance(part, list | tuple) else [part]
     used: list[Any] = [source for source in given if is_path(source) and os.path.exists(source)]
     if options.out:
         files.check_writable(options.out, "--out", used)
