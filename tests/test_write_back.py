@@ -188,6 +188,10 @@ def test_training_on_several_files_and_two_text_columns(cli, tmp_path):
     assert "never predicted 'positiv'" in done.err and "precision" in done.out
     for name in "may.xlsx", "june.csv":  # the model remembers both columns
         assert json.loads(cli("eval", "model.safetensors", name, "--json").out)["accuracy"] > 0.95
+    write_csv(tmp_path / "july.csv", [["subject", "text", "label"], ["so good", "x y", "positive"]])
+    for command in ["eval", "model.safetensors"], ["predict", "model.safetensors", "--file"]:
+        assert "lacks the column 'body'" in cli(*command, "july.csv").code
+        assert cli(*command, "july.csv", "--text-column", "subject").code == 0
     assert "given twice" in cli("train", "june.csv", "./june.csv").code
 
 

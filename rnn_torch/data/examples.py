@@ -44,11 +44,32 @@ class Table(NamedTuple):
 ABSENT = "\0absent"  # in a column, for a field that its record lacks
 
 
+class Records(NamedTuple):
+    """A table whose values have types."""
+
+    source: str
+    columns: dict[str, list[Any]]
+    lines: Sequence[int]
+    unit: str = "line"
+
+    def take(self, rows: Sequence[int]) -> "Records":
+        columns = {name: [column[i] for i in rows] for name, column in self.columns.items()}
+        return self._replace(columns=columns, lines=[self.lines[i] for i in rows])
+
+    def error(self, index: int, problem: str) -> InputError:
+        return InputError(f"{self.source}, {self.unit} {self.lines[index]}: {problem}")
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
 class Request(NamedTuple):
     how: Reading
     labelled: bool = True  # or else texts to predict, of which no row may be left out
     tagged: bool | None = None  # whether tagged words are wanted, once the task is known
     trained_on: Columns | None = None  # a model's columns, which come before any guess
+    exact_labels: bool = False  # the labels are classes, whatever they look like
 
 
 @dataclasses.dataclass
@@ -67,6 +88,7 @@ class Examples:
     share_read: float = 1  # of the file, if it comes in pieces
     sources: Sequence[str] = ()  # of each row, if they come from several files
     weights: Sequence[float] = ()  # of each row in the loss, if not all 1
+    spans_within_words: Sequence[int] = ()  # the line of each span that cuts between two letters
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -4,6 +4,7 @@ Each choice needs firm evidence. Where two readings are plausible, the error nam
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from rnn_torch.data.columns import (
     called,
     holds_texts,
     named,
+    one_text_each,
     pattern,
     plain,
     repeats,
@@ -23,6 +25,7 @@ from rnn_torch.data.columns import (
 )
 from rnn_torch.data.dialect import REGULAR, Row, column_of, sample_rows, usual_width
 from rnn_torch.data.examples import Request, shown
+from rnn_torch.data.foreign import FORMATS
 from rnn_torch.data.labels import MISSING, is_number
 from rnn_torch.errors import InputError
 
@@ -42,6 +45,17 @@ def _is_punctuation(rows: list[Row]) -> bool:
     columns = [column_of(rows, i) for i in range(usual_width(rows)[0])]
     labels = any(repeats(column) and " " not in "".join(column) for column in columns)
     return 2 * len(spaced) > len(rows) and not labels
+
+
+def _has_some_separator(lines: list[str]) -> bool:
+    """Whether some sign stands equally often within most lines, so that --delimiter could help."""
+    some = [line.strip()[:-1] for line in lines[:SAMPLE] if line.strip()]
+    signs = {sign for line in some[:TITLE_ROWS] for sign in line if not sign.isalnum()}
+    for sign in signs:
+        count, rows = Counter(line.count(sign) for line in some).most_common(1)[0]
+        if count and 2 * rows > len(some) and (sign != " " or count == 1):
+            return True
+    return False
 
 
 def find_separator(lines: list[str], source: str, request: Request) -> str:
@@ -64,6 +78,11 @@ def find_separator(lines: list[str], source: str, request: Request) -> str:
         raise InputError(f"{source}: the separator could be {shown(firm)}; give --delimiter")
     if shares:
         return firm[0] if firm else max(shares, key=lambda separator: shares[separator])
+    if request.labelled and not _has_some_separator(lines):
+        raise InputError(
+            f"{source} has no labels that can be found. Give a text and a label in each row of "
+            f"{FORMATS}."
+        )
     if request.labelled:
         raise InputError(
             f"{source}, line 1: cannot tell what separates a text from its label in "
@@ -120,6 +139,18 @@ def _is_data(row: Row, rows: list[Row], by_numbers: bool = True) -> bool:
     return False
 
 
+def _has_known_names(row: Row, request: Request) -> bool:
+    """Whether it has a name that a flag gives, or both that the model was trained on."""
+    first = one_text_each(request)[0]
+    how, before = first.how, first.trained_on
+    flags = [name for name in (how.text_column, how.label_column) if name and not name.isdecimal()]
+    if flags:
+        return all(called(row.cells, name) for name in flags)
+    if before is None or before.unnamed:
+        return False
+    return bool(called(row.cells, str(before.text)) and called(row.cells, before.label))
+
+
 def _named_header(rows: list[Row], request: Request) -> Row | None:
     """A row of known names, with nothing above it but a title."""
     width = usual_width(rows)[0]
@@ -131,7 +162,8 @@ def _named_header(rows: list[Row], request: Request) -> Row | None:
         if not (both or (exact and len(row.cells) >= width)):
             continue
         words = sum(any(map(str.isalpha, cell)) for cell in row.cells)
-        if _is_data(row, rows[i + 1 :], by_numbers=words < 2):  # beside names, 2024 is one too
+        by_numbers = words < 2  # beside names, 2024 is one too
+        if not _has_known_names(row, request) and _is_data(row, rows[i + 1 :], by_numbers):
             continue
         wide = [above for above in rows[:i] if above.filled >= max(row.filled, 2)]
         if wide and (exact < len(USUAL_NAMES) or any(_is_data(above, rows) for above in wide)):

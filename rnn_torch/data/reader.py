@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_torch import files
-from rnn_torch.data import conll, layout, records, tables, workbook
+from rnn_torch.data import conll, foreign, layout, plausible, records, tables, workbook
 from rnn_torch.data.examples import Examples, Request, Table, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import Word, holds_tags, in_bio, spelling_of
@@ -30,7 +30,10 @@ def read(data: Any, request: Request) -> Examples:
     (examples,) = _read(data, request, in_pieces=False)
     if not request.labelled:
         return _to_predict(examples)
-    return examples if examples.tagged else labelled(examples)
+    if not examples.tagged:
+        examples = labelled(examples)
+    plausible.check(examples, request.exact_labels)
+    return examples
 
 
 def pieces(path: str, request: Request) -> Iterator[Examples]:
@@ -73,6 +76,7 @@ def _read(data: Any, request: Request, in_pieces: bool) -> Iterable[Examples]:
         return [_folder(Path(source), encoding)]
     with files.opened(source) as file:
         start = file.peek(HEAD)[:HEAD]
+        foreign.refuse_binary(start, source)
         if start.startswith(_ARCHIVES):
             return workbook.read(file.read(), source, request, MOST_ROWS if in_pieces else None)
         if start.startswith(_PARQUET) and b"\0" in start:
@@ -117,6 +121,8 @@ def _text_file(
     first = next((line.strip() for line in head if line.strip()), "")
     if not first and request.labelled:
         raise InputError(f"{source} is empty")
+    if request.labelled:
+        foreign.refuse_text("".join(head[:20])[:HEAD], suffix, source)
     if first and how.delimiter is None:
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(head[:20])):
             return records.from_json(lines, head, source, request, size)
@@ -164,6 +170,7 @@ def _visible(paths: Iterable[Path], root: Path) -> list[Path]:
 
 
 def _folder(root: Path, encoding: str) -> Examples:
+    foreign.refuse_folder(root)
     texts, labels = [], []
     folders = [path for path in _visible(root.iterdir(), root) if path.is_dir()]
     if {"train", "test"} <= {folder.name.lower() for folder in folders}:
@@ -191,7 +198,7 @@ def _pairs(data: Any, request: Request) -> Examples:
         raise InputError("the data is empty")
     numbers = list(range(1, len(items) + 1))
     if isinstance(items[0], Mapping) or records.is_spacys(items[0]):
-        return records.from_objects(items, numbers, source, request)
+        return records.from_objects(items, numbers, source, request, unit="item")
     examples = Examples(source, [], [], numbers, unit="item")
     sentences: list[list[Word]] = []
     for i, item in enumerate(items):

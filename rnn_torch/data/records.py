@@ -1,6 +1,5 @@
 """Tables whose values have types: JSON, Parquet and data frames."""
 
-import contextlib
 import io
 import itertools
 import json
@@ -10,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from rnn_torch.data import annotations, tables
-from rnn_torch.data.annotations import Records
+from rnn_torch.data import annotations, exports, tables
 from rnn_torch.data.columns import SAMPLE
-from rnn_torch.data.examples import ABSENT, Examples, Request, Table, shown
+from rnn_torch.data.examples import ABSENT, Examples, Records, Request, Table, is_list, shown
 from rnn_torch.errors import InputError
 
 MAX_FIELDS = 1000
@@ -31,7 +29,7 @@ def cell(value: Any) -> str:
         return value
     if isinstance(value, dict):
         return _NESTED
-    if annotations.is_list(value):
+    if is_list(value):
         if len(value) == 1 and np.isscalar(value[0]):  # labelling tools list even a single label
             return cell(value[0])
         return _NESTED if len(value) else ""
@@ -60,26 +58,35 @@ def flat(examples: Examples) -> Examples:
 
 
 def _examples(records: Records, request: Request) -> Examples:
-    names, columns = list(records.columns), list(records.columns.values())
+    table = Table(list(records.columns), list(records.columns.values()))
+    records, request, notes = exports.unwrapped(records, request)
     examples = annotations.read(records, request)
     if examples is None:
-        cells = [[v if type(v) is str else cell(v) for v in column] for column in columns]
+        names = list(records.columns)
+        cells = [[v if type(v) is str else cell(v) for v in records.columns[n]] for n in names]
         examples = tables.from_columns(names, cells, records.lines, records.source, request)
     examples.unit = records.unit
+    examples.notes += notes
     if not request.labelled and not examples.tagged:
-        examples.table = Table(names, columns)
+        examples.table = table
     return flat(examples)
 
 
 def from_frame(
-    frame: Any, source: str, request: Request, first_row: int = 1, **more: Any
+    frame: Any,
+    source: str,
+    request: Request,
+    first_row: int = 1,
+    class_names: Mapping[str, Sequence[str]] = {},
 ) -> Examples:
     names = list(frame.columns)
     if len(set(map(str, names))) < len(names):
         raise InputError(f"{source} has two columns of one name: {shown(names)}")
     columns = {str(name): frame[name].to_list() for name in names}
+    for name in columns.keys() & class_names.keys():
+        columns[name] = exports.by_name(columns[name], class_names[name])
     rows = range(first_row, first_row + len(frame))
-    examples = _examples(Records(source, columns, rows, "row", **more), request)
+    examples = _examples(Records(source, columns, rows, "row"), request)
     if examples.table:  # with their types
         examples.table = examples.table._replace(columns=[frame[name] for name in names])
     return examples
@@ -95,27 +102,17 @@ def from_parquet(
         return io.BytesIO(content) if isinstance(content, bytes) else content
 
     try:
-        names = _tag_names(polars.read_parquet_metadata(opened()).get("huggingface", "{}"))
+        names = exports.class_names(polars.read_parquet_metadata(opened()).get("huggingface", "{}"))
         rows = polars.scan_parquet(opened(), glob=False)
         count = max(rows.select(polars.len()).collect().item(), 1)
         for start in range(0, count, size or count):
             frame = rows.slice(start, size).collect()
-            examples = from_frame(frame, source, request, start + 1, tag_names=names)
+            examples = from_frame(frame, source, request, start + 1, names)
             examples.share_read = (start + len(frame)) / count
             request = tables.like(examples, request)
             yield examples
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
         raise InputError(f"{source} is not a whole Parquet file: {error}") from None
-
-
-def _tag_names(description: str) -> dict[str, list[str]]:
-    """What the numbers in each list column stand for, as Hugging Face's datasets write it down."""
-    names = {}
-    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, IndexError):
-        for column, feature in json.loads(description)["info"]["features"].items():
-            item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
-            names[column] = list(map(str, item["names"])) if "names" in item else []
-    return names
 
 
 def _parsed(text: str, line: int, source: str) -> Any:
@@ -134,7 +131,7 @@ def from_json(
     if _ONE_JSON_VALUE.match("".join(head[:SAMPLE])):
         whole = _parsed("".join(lines), 1, source)
         listed = list(filter(None, whole["annotations"])) if isinstance(whole, dict) else whole
-        yield from_objects(listed, range(1, len(listed) + 1), source, request)
+        yield from_objects(listed, range(1, len(listed) + 1), source, request, unit="item")
         return
 
     def numbered() -> Iterator[tuple[int, Any]]:
@@ -191,11 +188,12 @@ def from_objects(
     source: str,
     request: Request,
     names: list[str] | None = None,
+    unit: str = "line",
 ) -> Examples:
     names = names or _field_names(zip(lines, objects, strict=True), source)
     objects = list(map(_as_object, objects))
     columns = {str(name): [record.get(name, ABSENT) for record in objects] for name in names}
-    examples = _examples(Records(source, columns, lines), request)
+    examples = _examples(Records(source, columns, lines, unit), request)
     if not examples.tagged:
         examples.labels = ["" if label == ABSENT else label for label in examples.labels]
         for i in [i for i, text in enumerate(examples.texts) if ABSENT in text]:

@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from rnn_torch.data.columns import SAMPLE, one_text_each
+from rnn_torch.data import annotations, exports
+from rnn_torch.data.columns import SAMPLE, called, one_text_each
 from rnn_torch.data.dialect import Row, bare_rows, non_blank, quoted_rows, quotes_count, usual_width
-from rnn_torch.data.examples import Columns, Examples, Request, Table, counted
+from rnn_torch.data.examples import Columns, Examples, Records, Request, Table, counted, shown
 from rnn_torch.data.layout import ONE_COLUMN, Choice, find_header, find_separator, text_and_label
 from rnn_torch.data.tagged_tables import a_sentence_a_row, a_word_a_row
 from rnn_torch.errors import InputError
@@ -45,7 +46,11 @@ def from_rows(
     width = len(names) if names else usual_width(filled)[0]
 
     lines = [row.line for row in body]
-    first = from_columns(names, _as_columns(body, names, width, source), lines, source, request)
+    columns = _as_columns(body, names, width, source)
+    if names and request.labelled:
+        first = _labelled(names, columns, lines, source, request)
+    else:
+        first = from_columns(names, columns, lines, source, request)
     if header and header is not filled[0]:
         first.notes.append(f"{source}: the lines above line {header.line} are a title.")
     if first.table:
@@ -57,6 +62,23 @@ def from_rows(
     while body := list(itertools.islice(rows, size)):
         columns, lines = _as_columns(body, names, width, source), [row.line for row in body]
         yield from_columns(names, columns, lines, source, like(first, request))
+
+
+def _labelled(
+    names: list[str], columns: list[list[str]], lines: list[int], source: str, request: Request
+) -> Examples:
+    """A labelling tool's CSV may hold spans, or rows that were turned down."""
+    records = Records(source, dict(zip(names, columns, strict=True)), lines)
+    unwrapped, request, notes = exports.unwrapped(records, request)
+    with_spans = annotations.in_cells(unwrapped)
+    examples = annotations.read(with_spans, request) if with_spans else None
+    if examples is None and unwrapped is records:  # its names may repeat
+        return from_columns(names, columns, lines, source, request)
+    if examples is None:
+        names, columns = list(unwrapped.columns), list(unwrapped.columns.values())
+        examples = from_columns(names, columns, unwrapped.lines, source, request)
+    examples.notes += notes
+    return examples
 
 
 def like(first: Examples, request: Request) -> Request:
@@ -103,6 +125,8 @@ def from_columns(
         if examples:
             return examples
 
+    if len(requests) > 1 and request.how.text_column is None:
+        _check_trained_on(choice)
     chosen = [text_and_label(choice._replace(request=each), columns) for each in requests]
     text_at = list(dict.fromkeys(text for text, _ in chosen))
     label_at = chosen[0][1]
@@ -124,3 +148,16 @@ def from_columns(
         ),
         table=None if request.labelled else Table(names or titles, columns, bool(names)),
     )
+
+
+def _check_trained_on(choice: Choice) -> None:
+    """A model that learned from several columns of text would answer differently from fewer."""
+    before = choice.request.trained_on
+    assert before is not None
+    if not choice.names and before.unnamed == choice.width:
+        return
+    if missing := [name for name in before.text if not called(choice.names, name)]:
+        raise InputError(
+            f"{choice.source} lacks the column {shown(missing)}, and the model was trained on the "
+            f"texts of {shown(before.text)}. Name the columns to use with --text-column."
+        )

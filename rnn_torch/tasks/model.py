@@ -98,7 +98,9 @@ class Model(abc.ABC, Generic[Result]):
     ) -> Scores:
         """Scores on anything that `train` reads."""
         how = Reading(text_column, label_column, delimiter, header, encoding, sheet)
-        request = Request(how, tagged=self.task.per_word, trained_on=self.columns)
+        request = Request(
+            how, tagged=self.task.per_word, trained_on=self.columns, exact_labels=True
+        )
         examples = datasets.part(data, request, "test")
         for message in examples.notes:
             terminal.note(message)

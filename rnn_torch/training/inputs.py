@@ -83,7 +83,8 @@ def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
 
     entries = registry.named(options.model) if options.model else registry.ARCHITECTURES
     kinds = {entry.per_word for entry in entries}
-    request = Request(options, tagged=kinds.pop() if len(kinds) == 1 else None)
+    tagged = kinds.pop() if len(kinds) == 1 else None
+    request = Request(options, tagged=tagged, exact_labels=options.exact_labels)
     train, valid, test = datasets.resolve(data, request)
     rows = sum(len(part or []) for part in (train, valid, test)) if data is None else len(train)
     told(train)
@@ -100,7 +101,7 @@ def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
     architecture = _likeliest(entries, task, options, say)
     _check_options(architecture, options)
 
-    request = Request(options, tagged=train.tagged, trained_on=train.columns)
+    request = Request(options, tagged=train.tagged, trained_on=train.columns, exact_labels=True)
     if options.valid is not None:
         valid = told(datasets.part(options.valid, request, "valid"))
     if options.test is not None:
