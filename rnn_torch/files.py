@@ -16,6 +16,11 @@ from rnn_torch.errors import InputError
 
 PathLike = str | os.PathLike[str]
 MAX_FILE_BYTES = 4 << 30
+BEST_RATIO = 1032  # that gzip can reach
+COUNTED_AT_ONCE, READ_AHEAD = (
+    1 << 20,
+    1 << 17,
+)  # bytes; gzip reads up to the second before it needs to
 
 
 @contextlib.contextmanager
@@ -25,9 +30,27 @@ def opened(path: PathLike, limit: int | None = None) -> Iterator[Any]:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > (limit := limit or MAX_FILE_BYTES):
                 raise InputError(f"{path} is over the limit of {limit >> 30} GiB")
-            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            is_zipped = file.peek(2)[:2] == b"\x1f\x8b"
+            if is_zipped and file.seekable() and _unzips_past(path, limit):
+                raise InputError(f"{path} is over the limit of {limit >> 30} GiB, unzipped")
+            yield gzip.GzipFile(fileobj=file) if is_zipped else file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {_reason(error)}") from None
+
+
+def _unzips_past(path: PathLike, limit: int) -> bool:
+    """gzip records a size only modulo 4 GiB, so this counts, while the file is on course for it."""
+    size, unzipped = os.path.getsize(path), 0
+    if size * BEST_RATIO <= limit:
+        return False
+    with open(path, "rb") as stored, gzip.GzipFile(fileobj=stored) as file:
+        while unzipped <= limit:
+            block = file.read(COUNTED_AT_ONCE)
+            unzipped += len(block)
+            share_read = max(stored.tell() - READ_AHEAD, 1) / size
+            if not block or unzipped < share_read * limit / 2:
+                return False
+    return True
 
 
 def lines_of(file: Any, encoding: str, source: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ import polars
 import pytest
 
 import rnn_torch
-from rnn_torch.data import reader, writing
+from rnn_torch.data import reader, workbook_writing
 from tests import samples
 
 HERS = [
@@ -145,7 +145,8 @@ def test_it_is_written_whole_or_not_at_all_and_never_over_an_input(
         assert "would overwrite" in predict("--file", path, "--out", out).code
     assert "must end in" in predict("--file", path, "--out", "out.doc").code
     assert "needs --file" in predict("good", "--out", "out.csv").code
-    monkeypatch.setattr(writing, "MAX_SHEET_ROWS", 5)
+    monkeypatch.setattr(workbook_writing, "MAX_ROWS", 5)
+    write_csv(path, [["id", "text"], *[["1", "so good"]] * 99])
     assert "too large for a sheet" in predict("--file", path, "--out", "out.xlsx").code
     assert (tmp_path / "out.csv").read_text() == "earlier"
     assert sorted(p.name for p in tmp_path.iterdir()) == ["in.csv", "link.csv", "out.csv"]

@@ -28,6 +28,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Backend = Annotated[str, typer.Option(metavar="torch|manual", help="Fused kernels, or NumPy.")]
 _DATA = "Files, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
 _FILE = "A data file, or one text a line."
+_APOSTROPHE = "In CSV and TSV, put one before a cell that a spreadsheet would run."
 _OUT = "Write --file back with the answers: .csv, .tsv, .jsonl, .parquet or .xlsx."
 
 
@@ -92,6 +93,7 @@ def predict(
     texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...")] = None,
     sources: Annotated[list[str] | None, typer.Option("--file", help=_FILE)] = None,
     out: Annotated[str | None, typer.Option(help=_OUT)] = None,
+    apostrophe: Annotated[bool, typer.Option(help=_APOSTROPHE)] = True,
     top: Annotated[int, typer.Option(help="Give so many labels, the likeliest first.")] = 1,
     threshold: Annotated[float, typer.Option(help="Leave less likely answers blank.")] = 0,
     probabilities: Annotated[
@@ -118,7 +120,7 @@ def predict(
         raise InputError("--out needs --file, and does not go with --json")
     else:
         files.check_writable(out, "--out", [str(file), model])
-        predicting.write(asked, str(file), how, out)
+        predicting.write(asked, str(file), how, out, apostrophe)
 
 
 @app.command()

@@ -42,9 +42,12 @@ def texts_to_predict(
 def file_to_predict(file: str, how: Reading, model: Model[Any]) -> Iterator[Examples]:
     tagged = None if model.task.per_word else False  # a tagger takes plain texts too
     request = Request(how, labelled=False, tagged=tagged, trained_on=model.columns)
-    for number, piece in enumerate(pieces(file, request)):
-        for message in piece.notes if number == 0 else []:
-            terminal.note(message)
+    said: set[str] = set()
+    for piece in pieces(file, request):
+        for message in piece.notes:
+            if message not in said:
+                terminal.note(message)
+        said.update(piece.notes)
         check_length(piece.texts, piece.where)
         yield piece
 

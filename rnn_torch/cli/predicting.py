@@ -20,7 +20,7 @@ def show(
             display.show_lines(asked.lines(some, as_json))
 
 
-def write(asked: Asked, file: str, how: Reading, out: str) -> None:
+def write(asked: Asked, file: str, how: Reading, out: str, apostrophe: bool) -> None:
     writing.check(out)
     rows = 0
 
@@ -38,5 +38,6 @@ def write(asked: Asked, file: str, how: Reading, out: str) -> None:
                 advance(piece.share_read - done)
                 rows, done = rows + len(piece), piece.share_read
 
-    for message in [*writing.write(answered(), out), f"Wrote {counted(rows, 'row')} to {out}."]:
+    for message in writing.write(answered(), out, apostrophe):
         terminal.note(message)
+    terminal.note(f"Wrote {counted(rows, 'row')} to {out}.")

@@ -143,7 +143,7 @@ def in_cells(records: Records) -> Records | None:
         first = next((cell for cell in column[:SAMPLE] if cell.strip(" []")), "")
         if not any(map(spans.as_mark, _listed(_parsed(first)))):
             continue
-        parsed = [_parsed(cell) if cell.strip() else [] for cell in column]
+        parsed: list[Any] = [_parsed(cell) if cell.strip() else [] for cell in column]
         if None in parsed:
             raise records.error(parsed.index(None), f"column {name!r} holds no list of spans here")
         return records._replace(columns=records.columns | {name: parsed})

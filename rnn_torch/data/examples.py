@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
 SHOWN_CHARACTERS = 40  # of one value in a message
+T = TypeVar("T")
 
 
 class Frame(Protocol):
@@ -40,6 +41,10 @@ class Table(NamedTuple):
     separator: str = ","
     has_bom: bool = False  # without one, Excel does not read a CSV as UTF-8
 
+    @property
+    def top(self) -> list[Sequence[str]]:
+        return [*self.title, self.names] if self.has_header else []
+
 
 ABSENT = "\0absent"  # in a column, for a field that its record lacks
 
@@ -64,12 +69,41 @@ def is_list(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
+class PieceSize(NamedTuple):
+    """A piece of a file ends when it has so many rows, or so many characters."""
+
+    rows: int
+    characters: int
+
+    def cut(self, rows: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
+        piece, characters = [], 0
+        for row in rows:
+            piece.append(row)
+            characters += length(row)
+            if len(piece) == self.rows or characters >= self.characters:
+                yield piece
+                piece, characters = [], 0
+        if piece:
+            yield piece
+
+
+EVIDENCE = PieceSize(20_000, 16 << 20)  # the start of a file in pieces, which tells its layout
+
+
 class Request(NamedTuple):
     how: Reading
     labelled: bool = True  # or else texts to predict, of which no row may be left out
     tagged: bool | None = None  # whether tagged words are wanted, once the task is known
     trained_on: Columns | None = None  # a model's columns, which come before any guess
     exact_labels: bool = False  # the labels are classes, whatever they look like
+    piece: PieceSize | None = None  # or else the file is read whole
+
+    def pieces(self, rows: Iterable[T], length: Callable[[T], int]) -> Iterable[list[T]]:
+        return self.piece.cut(rows, length) if self.piece else [list(rows)]
+
+    def evidence(self, rows: Iterator[T], length: Callable[[T], int]) -> list[T]:
+        """All the rows or, of a file in pieces, the first."""
+        return next(EVIDENCE.cut(rows, length), []) if self.piece else list(rows)
 
 
 @dataclasses.dataclass

@@ -68,7 +68,8 @@ def _answers(annotation: Mapping[str, Any]) -> dict[str, Any]:
 
 def _from_label_studio(records: Records, labelled: bool) -> tuple[Records, str | None, list[str]]:
     """A task's data and its annotation become one record. Returns the label's field, if plain."""
-    objects, kept, controls, disputed = [], [], set(), 0
+    objects, kept, disputed = [], [], 0
+    controls: set[str] = set()
     for i, data in enumerate(records.columns["data"]):
         listed = records.columns["annotations"][i]
         try:

@@ -23,14 +23,13 @@ from rnn_torch.data.columns import (
     repeats,
     roles_named,
 )
-from rnn_torch.data.dialect import REGULAR, Row, column_of, sample_rows, usual_width
+from rnn_torch.data.dialect import ONE_COLUMN, REGULAR, Row, column_of, sample_rows, usual_width
 from rnn_torch.data.examples import Request, shown
 from rnn_torch.data.foreign import FORMATS
 from rnn_torch.data.labels import MISSING, is_number
 from rnn_torch.errors import InputError
 
 SEPARATORS = "\t|;,"
-ONE_COLUMN = "\0"  # as a separator, it splits nothing
 TITLE_ROWS = 20  # rows that may stand above a header
 NAME_WORDS = 3  # a column's name has no more words than this
 SHOWN_COLUMNS = 40

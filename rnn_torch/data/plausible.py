@@ -147,7 +147,7 @@ def _types_that_are_places(examples: Examples) -> Doubt | None:
         places = re.finditer(place, kind, re.IGNORECASE)
         return {kind[: found.start()] + kind[found.end() :] for found in places}
 
-    compared = set()
+    compared: set[tuple[str, str]] = set()
     for row, sentence in enumerate(examples.labels):
         for pair in set(itertools.pairwise(sentence)) - compared:
             compared.add(pair)

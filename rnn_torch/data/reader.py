@@ -1,7 +1,6 @@
 """The one reader behind train, eval and predict. It tells the format from the content."""
 
 import codecs
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +9,7 @@ from typing import Any
 
 from rnn_torch import files
 from rnn_torch.data import conll, foreign, layout, plausible, records, tables, workbook
-from rnn_torch.data.examples import Examples, Request, Table, shown
+from rnn_torch.data.examples import Examples, PieceSize, Request, Table, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import Word, holds_tags, in_bio, spelling_of
 from rnn_torch.errors import InputError
@@ -19,7 +18,7 @@ _FASTTEXT = re.compile(r"(?<![,;|\"])__label__((?:(?!__label__)\S)+)")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*"')
 _PARQUET, _ARCHIVES = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how such files begin
 HEAD = 1000  # bytes that tell a file's kind
-PIECE_BYTES, MOST_ROWS, FEWEST_ROWS = 4 << 20, 50_000, 1000  # of a file that comes in pieces
+PIECE_BYTES, MOST_ROWS = 4 << 20, 50_000  # of one piece of a file to predict
 
 
 def read(data: Any, request: Request) -> Examples:
@@ -27,7 +26,7 @@ def read(data: Any, request: Request) -> Examples:
 
     Unlabelled, they are the rows of any format, or else the lines of a file, blank ones too.
     """
-    (examples,) = _read(data, request, in_pieces=False)
+    (examples,) = _read(data, request)
     if not request.labelled:
         return _to_predict(examples)
     if not examples.tagged:
@@ -38,12 +37,12 @@ def read(data: Any, request: Request) -> Examples:
 
 def pieces(path: str, request: Request) -> Iterator[Examples]:
     """Texts to predict. Those of a large table come some thousands at a time."""
-    in_pieces = os.path.isfile(path) and os.path.getsize(path) > PIECE_BYTES
     is_for_excel = request.how.encoding.lower() not in ("utf-8", "utf8")
-    if os.path.isfile(path):
+    if os.path.isfile(path):  # and not a pipe, which can be read only once
+        request = request._replace(piece=PieceSize(MOST_ROWS, PIECE_BYTES))
         with files.opened(path) as file:
             is_for_excel |= file.read(HEAD).startswith((codecs.BOM_UTF8, *_ARCHIVES))
-    for examples in map(_to_predict, _read(path, request, in_pieces)):
+    for examples in map(_to_predict, _read(path, request)):
         assert examples.table is not None
         examples.table = examples.table._replace(has_bom=is_for_excel)
         yield examples
@@ -64,7 +63,7 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "shape")
 
 
-def _read(data: Any, request: Request, in_pieces: bool) -> Iterable[Examples]:
+def _read(data: Any, request: Request) -> Iterable[Examples]:
     if isinstance(data, Examples):
         return [data]
     if is_frame(data):
@@ -78,44 +77,35 @@ def _read(data: Any, request: Request, in_pieces: bool) -> Iterable[Examples]:
         start = file.peek(HEAD)[:HEAD]
         foreign.refuse_binary(start, source)
         if start.startswith(_ARCHIVES):
-            return workbook.read(file.read(), source, request, MOST_ROWS if in_pieces else None)
+            return workbook.read(file.read(), source, request)
         if start.startswith(_PARQUET) and b"\0" in start:
-            if in_pieces and not hasattr(file, "fileobj"):  # which gzip has
-                return records.from_parquet(source, source, request, MOST_ROWS)
-            return records.from_parquet(file.read(), source, request, None)
+            if request.piece and not hasattr(file, "fileobj"):  # which gzip has
+                return records.from_parquet(source, source, request)
+            return records.from_parquet(file.read(), source, request)
         lines = files.lines_of(file, encoding, source)
-        head = _head(lines) if in_pieces else list(lines)
-        in_pieces = in_pieces and next(lines, None) is not None
+        head = request.evidence(lines, len)
+        has_more = next(lines, None) is not None
 
     beginning = "".join(head[:5])[:HEAD]
     if beginning.count("\0") > len(beginning) // 4:
         raise InputError(f"{source} is not text, or is UTF-16; then give --encoding utf-16-le")
-    if in_pieces:
+    if has_more:
         return _large_text_file(files.Lines(source, encoding), head, request)
-    if head and "\r" in head[0].strip() and not head[-1].endswith("\n"):  # an old Mac's lines
+    if not head:  # which still gives one piece
+        request = request._replace(piece=None)
+    elif "\r" in head[0].strip() and not head[-1].endswith("\n"):  # an old Mac's lines
         head = [line + "\n" for line in "".join(head).removesuffix("\r").split("\r")]
-    return _text_file(head, head, source, request, None)
-
-
-def _head(lines: Iterator[str]) -> list[str]:
-    """As many as make a piece."""
-    head, size = [], 0
-    for line in itertools.islice(lines, MOST_ROWS):
-        head.append(line)
-        size += len(line)
-        if size > PIECE_BYTES and len(head) >= FEWEST_ROWS:
-            break
-    return head
+    return _text_file(head, head, source, request)
 
 
 def _large_text_file(lines: files.Lines, head: list[str], request: Request) -> Iterator[Examples]:
-    for examples in _text_file(lines, head, lines.path, request, size=len(head)):
+    for examples in _text_file(lines, head, lines.path, request):
         examples.share_read = lines.share_read()
         yield examples
 
 
 def _text_file(
-    lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
+    lines: Iterable[str], head: list[str], source: str, request: Request
 ) -> Iterable[Examples]:
     how, suffix = request.how, Path(source.lower().removesuffix(".gz")).suffix
     first = next((line.strip() for line in head if line.strip()), "")
@@ -125,40 +115,44 @@ def _text_file(
         foreign.refuse_text("".join(head[:20])[:HEAD], suffix, source)
     if first and how.delimiter is None:
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(head[:20])):
-            return records.from_json(lines, head, source, request, size)
+            return records.from_json(lines, head, source, request)
         if not (how.header or layout.is_header(first, request)):
             must_be_conll = request.tagged and suffix != ".csv"  # its reader says what is missing
             if conll.is_conll(head, source) or must_be_conll:
                 return [conll.read_conll(list(lines), source, how)]
         if _FASTTEXT.search(first) and not re.match(r"__label__[^\s,;]+[,;]\S", first):
-            return [_fasttext(lines, source, request.labelled)]
+            return _fasttext(lines, source, request)
     asked = how.delimiter or how.text_column or how.header or suffix in (".csv", ".tsv")
     if first and (request.labelled or asked or layout.is_table(head, request)):
-        return tables.read_table(lines, head, source, request, size)
-    return _plain_lines(iter(lines), source, size)
+        return tables.read_table(lines, head, source, request)
+    return _plain_lines(lines, source, request)
 
 
-def _plain_lines(lines: Iterator[str], source: str, size: int | None) -> Iterator[Examples]:
-    for first in itertools.count(1, size or 1):
-        texts = [line.rstrip("\r\n") for line in itertools.islice(lines, size)]
-        if first > 1 and not texts:
-            return
+def _plain_lines(lines: Iterable[str], source: str, request: Request) -> Iterator[Examples]:
+    first = 1
+    for piece in request.pieces(lines, len):
+        texts = [line.rstrip("\r\n") for line in piece]
         numbers, note = range(first, first + len(texts)), f"{source}: one text a line."
         yield Examples(source, texts, [""] * len(texts), numbers, [note])
+        first += len(texts)
 
 
-def _fasttext(lines: Iterable[str], source: str, labelled: bool) -> Examples:
-    texts, labels, numbers = [], [], []
-    for n, line in enumerate(lines, 1):
-        before, *rest = _FASTTEXT.split(line)
-        if len(rest) > 2:
-            raise InputError(f"{source}, line {n}: several labels; each text must have one")
-        if line.strip() or not labelled:
-            label, after = rest or ("", "")
-            texts.append((before + after).strip())
-            labels.append(label)
-            numbers.append(n)
-    return Examples(source, texts, labels, numbers)
+def _fasttext(lines: Iterable[str], source: str, request: Request) -> Iterator[Examples]:
+    for piece in request.pieces(enumerate(lines, 1), lambda pair: len(pair[1])):
+        texts, labels, numbers = [], [], []
+        for n, line in piece:
+            before, *rest = _FASTTEXT.split(line)
+            if len(rest) > 2:
+                raise InputError(f"{source}, line {n}: several labels; each text must have one")
+            if line.strip() or not request.labelled:
+                label, after = rest or ("", "")
+                texts.append((before + after).strip())
+                labels.append(label)
+                numbers.append(n)
+        examples = Examples(source, texts, labels, numbers)
+        if not request.labelled:
+            examples.table = Table(["label", "text"], [labels, texts])
+        yield examples
 
 
 def _visible(paths: Iterable[Path], root: Path) -> list[Path]:

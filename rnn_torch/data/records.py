@@ -12,10 +12,11 @@ import numpy as np
 from rnn_torch.data import annotations, exports, tables
 from rnn_torch.data.columns import SAMPLE
 from rnn_torch.data.examples import ABSENT, Examples, Records, Request, Table, is_list, shown
+from rnn_torch.data.values import json_number
 from rnn_torch.errors import InputError
 
 MAX_FIELDS = 1000
-_DECODER = json.JSONDecoder(strict=False)
+_DECODER = json.JSONDecoder(strict=False, parse_float=json_number)
 _NESTED, _BINARY = "\0nested", "\0binary"  # stand for such values in a column
 # An array of records, or spaCy's examples as annotation tools wrap them. Else a record a line.
 _ONE_JSON_VALUE = re.compile(
@@ -92,9 +93,7 @@ def from_frame(
     return examples
 
 
-def from_parquet(
-    content: Any, source: str, request: Request, size: int | None
-) -> Iterator[Examples]:
+def from_parquet(content: bytes | str, source: str, request: Request) -> Iterator[Examples]:
     """`content` is the bytes or, to be read in pieces, the path."""
     import polars
 
@@ -105,27 +104,45 @@ def from_parquet(
         names = exports.class_names(polars.read_parquet_metadata(opened()).get("huggingface", "{}"))
         rows = polars.scan_parquet(opened(), glob=False)
         count = max(rows.select(polars.len()).collect().item(), 1)
-        for start in range(0, count, size or count):
-            frame = rows.slice(start, size).collect()
-            examples = from_frame(frame, source, request, start + 1, names)
-            examples.share_read = (start + len(frame)) / count
+        done = 0
+        for frame in _frames(rows, count, request):
+            examples = from_frame(frame, source, request, done + 1, names)
+            done += len(frame)
+            examples.share_read = done / count
             request = tables.like(examples, request)
             yield examples
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
         raise InputError(f"{source} is not a whole Parquet file: {error}") from None
 
 
+def _frames(rows: Any, count: int, request: Request) -> Iterator[Any]:
+    """Parquet stores a repeated text once, so a small file can hold many characters."""
+    import polars
+
+    if request.piece is None:
+        yield rows.collect()
+        return
+    for start in range(0, count, request.piece.rows):
+        frame = rows.slice(start, request.piece.rows).collect()
+        lengths = np.zeros(len(frame), int)
+        for column in frame.select(polars.col(polars.String).str.len_bytes().fill_null(0)):
+            lengths += column.to_numpy()
+        ends = np.flatnonzero(np.diff(lengths.cumsum() // request.piece.characters)) + 1
+        for first, after in itertools.pairwise([0, *ends.tolist(), len(frame)]):
+            yield frame[first:after]
+
+
 def _parsed(text: str, line: int, source: str) -> Any:
     try:
         return _DECODER.decode(text.rstrip())
-    except (ValueError, RecursionError) as error:
+    except (ValueError, ArithmeticError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         reason = getattr(error, "msg", error)
         raise InputError(f"{source}, line {line}: not valid JSON Lines ({reason})") from None
 
 
 def from_json(
-    lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
+    lines: Iterable[str], head: list[str], source: str, request: Request
 ) -> Iterator[Examples]:
     """One JSON array, or JSON Lines. A blank line keeps its place among texts to predict."""
     if _ONE_JSON_VALUE.match("".join(head[:SAMPLE])):
@@ -134,17 +151,20 @@ def from_json(
         yield from_objects(listed, range(1, len(listed) + 1), source, request, unit="item")
         return
 
-    def numbered() -> Iterator[tuple[int, Any]]:
-        for n, line in enumerate(lines, 1):
-            if line.strip() or not request.labelled:
-                yield n, _parsed(line, n, source) if line.strip() else _BlankLine()
+    def numbered() -> Iterator[tuple[int, str]]:
+        return (
+            (n, line) for n, line in enumerate(lines, 1) if line.strip() or not request.labelled
+        )
 
-    # A field may first turn up late, and all pieces must have the same.
-    names = _field_names(numbered(), source) if size else None
-    remaining = numbered()
-    while piece := list(itertools.islice(remaining, size)):
-        numbers, objects = zip(*piece, strict=True)
-        examples = from_objects(objects, numbers, source, request, names)
+    def parsed(n: int, line: str) -> Any:
+        return _parsed(line, n, source) if line.strip() else _BlankLine()
+
+    names = None
+    if request.piece:  # a field may first turn up late, and all pieces must have the same
+        names = _field_names(((n, parsed(n, line)) for n, line in numbered()), source)
+    for piece in request.pieces(numbered(), lambda pair: len(pair[1])):
+        objects = list(itertools.starmap(parsed, piece))
+        examples = from_objects(objects, [n for n, _ in piece], source, request, names)
         request = tables.like(examples, request)
         yield examples
 

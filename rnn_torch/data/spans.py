@@ -134,7 +134,8 @@ def _readings(marked: list[Marked], words: list[list[tuple[int, int]]]) -> list[
     """The best first."""
     readings = []
     for unit, counting in _countings(marked).items():
-        all_spans, misfits, names = [], 0, set()
+        all_spans, misfits = [], 0
+        names: set[str] = set()
         for record, stretches_of_words in zip(marked, words, strict=True):
             places = counting(record) if record.marks else ((), ())
             spans = [_placed(mark, record.text, *places) for mark in record.marks]

@@ -3,72 +3,69 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from rnn_torch.data import annotations, exports
-from rnn_torch.data.columns import SAMPLE, called, one_text_each
-from rnn_torch.data.dialect import Row, bare_rows, non_blank, quoted_rows, quotes_count, usual_width
+from rnn_torch.data import annotations, dialect, exports
+from rnn_torch.data.columns import called, one_text_each
+from rnn_torch.data.dialect import Row, non_blank, usual_width
 from rnn_torch.data.examples import Columns, Examples, Records, Request, Table, counted, shown
-from rnn_torch.data.layout import ONE_COLUMN, Choice, find_header, find_separator, text_and_label
+from rnn_torch.data.layout import Choice, find_header, find_separator, text_and_label
 from rnn_torch.data.tagged_tables import a_sentence_a_row, a_word_a_row
 from rnn_torch.errors import InputError
 
 
 def read_table(
-    lines: Iterable[str], head: list[str], source: str, request: Request, size: int | None
+    lines: Iterable[str], head: list[str], source: str, request: Request
 ) -> Iterator[Examples]:
-    """`head` is the first lines, or all. With a `size`, that many rows come at a time."""
+    """`head` is the first lines, or all."""
     separator = find_separator(head, source, request)
-    # Rows to predict may be written back, so they keep their spaces unless the layout has those.
-    spaced = request.labelled or f"{separator} " in head[0]
-    spaced |= f'{separator} "' in "".join(head[:SAMPLE])
-    spaced &= separator not in ("\t", " ", ONE_COLUMN)
-    if quotes_count(lines, head, separator, spaced):
-        rows = quoted_rows(lines, separator, spaced, source)
-    else:
-        rows = bare_rows(lines, separator)
-    for examples in from_rows(rows, source, request, size):
+    rows, notes = dialect.split(lines, head, separator, source, request.labelled)
+    for examples in from_rows(rows, source, request):
+        examples.notes += notes
         if examples.table and separator == ";":  # as spreadsheets have it in much of Europe
             examples.table = examples.table._replace(separator=separator)
         yield examples
 
 
-def from_rows(
-    rows: Iterator[Row], source: str, request: Request, size: int | None = None
-) -> Iterator[Examples]:
-    some = list(itertools.islice(rows, size))
+def from_rows(rows: Iterator[Row], source: str, request: Request) -> Iterator[Examples]:
+    some = request.evidence(rows, Row.length)
     filled = non_blank(some)
     if not filled:
         raise InputError(f"{source} has no rows")
     header = find_header(filled, source, request)
     names = header.cells if header else None
+    width = len(names) if names else usual_width(filled)[0]
     title = [row.cells for row in some if header and row.line < header.line]
     body = [row for row in filled if row.cells != names] if request.labelled else some
     body = [row for row in body if not header or row.line > header.line]
-    width = len(names) if names else usual_width(filled)[0]
 
-    lines = [row.line for row in body]
-    columns = _as_columns(body, names, width, source)
-    if names and request.labelled:
-        first = _labelled(names, columns, lines, source, request)
-    else:
-        first = from_columns(names, columns, lines, source, request)
-    if header and header is not filled[0]:
-        first.notes.append(f"{source}: the lines above line {header.line} are a title.")
-    if first.table:
-        first.table = first.table._replace(title=title)
-    if first.tagged and size:  # a sentence must not be cut
-        yield from from_rows(itertools.chain(some, rows), source, request)
-        return
-    yield first
-    while body := list(itertools.islice(rows, size)):
+    def examples_in(body: list[Row], request: Request) -> Examples:
         columns, lines = _as_columns(body, names, width, source), [row.line for row in body]
-        yield from_columns(names, columns, lines, source, like(first, request))
+        read = _labelled if names and request.labelled else from_columns
+        examples = read(names or [], columns, lines, source, request)
+        if header and header is not filled[0]:
+            examples.notes.append(f"{source}: the lines above line {header.line} are a title.")
+        if examples.table:
+            examples.table = examples.table._replace(title=title)
+        return examples
+
+    first = examples_in(body, request)
+    if request.piece is None:
+        yield first
+    elif first.tagged:  # a sentence must not be cut
+        yield examples_in([*body, *rows], request)
+    else:
+        for piece in request.pieces(itertools.chain(body, rows), Row.length):
+            yield examples_in(piece, like(first, request))
 
 
 def _labelled(
-    names: list[str], columns: list[list[str]], lines: list[int], source: str, request: Request
+    names: Sequence[str],
+    columns: Sequence[Sequence[str]],
+    lines: Sequence[int],
+    source: str,
+    request: Request,
 ) -> Examples:
     """A labelling tool's CSV may hold spans, or rows that were turned down."""
-    records = Records(source, dict(zip(names, columns, strict=True)), lines)
+    records = Records(source, dict(zip(names, map(list, columns), strict=True)), lines)
     unwrapped, request, notes = exports.unwrapped(records, request)
     with_spans = annotations.in_cells(unwrapped)
     examples = annotations.read(with_spans, request) if with_spans else None
@@ -107,16 +104,16 @@ def _as_columns(
 
 
 def from_columns(
-    names: Sequence[str] | None,
+    names: Sequence[str],
     columns: Sequence[Sequence[str]],
     lines: Sequence[int],
     source: str,
     request: Request,
 ) -> Examples:
-    """The examples in any table."""
+    """The examples in any table. `names` is empty where there is no header."""
     if not lines:
         raise InputError(f"{source} has a header but no rows")
-    choice = Choice(names or [], len(columns), source, request)
+    choice = Choice(names, len(columns), source, request)
     requests = one_text_each(request)
     if len(requests) == 1 and request.tagged is not False:
         examples = a_word_a_row(choice, columns, lines)

@@ -1,203 +1,194 @@
-"""Writes a table, a piece at a time, in the format of its suffix. Users' text stays text."""
+"""Writes a table, a piece at a time, in the format of its suffix.
+
+Each cell comes out as it went in, or a note says what changed. Users' text stays text.
+"""
 
 import codecs
 import datetime
-import json
-import math
+import decimal
+import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from rnn_torch import files
-from rnn_torch.data.examples import ABSENT, Table, counted
-from rnn_torch.errors import InputError, needing
+from rnn_torch.data import values, workbook_writing
+from rnn_torch.data.examples import ABSENT, Table, shown
+from rnn_torch.data.values import Changes, Report, as_json, as_text
+from rnn_torch.errors import InputError
 
-MAX_SHEET_ROWS, MAX_SHEET_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's
-MAX_EXACT_NUMBER = 10**15  # Excel rounds longer ones
+SUFFIXES = ".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"
 _FORMULA = r"^([\t\r]|\s*[=+@-])"  # how a cell that a spreadsheet would run begins
 _AMOUNT = re.compile(r" *[+-][$€£]?[\d.,' ]*([eE][+-]?\d+)?[%$€£]? *")  # which it would not run
-_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
-Writer = Callable[[Iterable[Table], Path], list[str]]  # which returns notes
+_DEFUSED = (
+    "got a leading apostrophe, so that no spreadsheet runs a formula; --no-apostrophe leaves it out"
+)
 
 
 def check(path: str) -> None:
     """Before any work is done."""
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"--out {path} must end in one of {', '.join(_WRITERS)}")
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"--out {path} must end in one of {', '.join(SUFFIXES)}")
 
 
-def write(pieces: Iterable[Table], path: str) -> list[str]:
+def write(pieces: Iterable[Table], path: str, apostrophe: bool = True) -> list[str]:
     """The file is written whole or not at all. Returns notes."""
+    changes, suffix = Changes(), Path(path).suffix.lower()
     with files.atomic(path) as temporary:
         try:
-            return _WRITERS[Path(path).suffix.lower()](pieces, temporary)
+            if suffix == ".jsonl":
+                _json_lines(pieces, temporary, changes)
+            elif suffix == ".parquet":
+                _parquet(pieces, temporary, changes)
+            elif suffix == ".xlsx":
+                workbook_writing.write(pieces, temporary, changes)
+            else:
+                _separated(
+                    pieces, temporary, changes, "\t" if suffix == ".tsv" else None, apostrophe
+                )
         except UnicodeEncodeError as error:  # JSON can hold half of a surrogate pair
             raise InputError(f"cannot write {path}: {error}. JSON Lines can hold that.") from None
+    return changes.notes()
 
 
-def _values(column: Any) -> Sequence[Any]:
-    return column.to_list() if hasattr(column, "to_list") else column
+def _separated(
+    pieces: Iterable[Table], path: Path, changes: Changes, separator: str | None, apostrophe: bool
+) -> None:
+    def write_rows(file: BinaryIO, table: Table, columns: Sequence[Any]) -> None:
+        import polars
 
+        names = [*table.names, *[""] * len(columns)]  # a title may be wider than the table
+        cells = {
+            str(i): _text_series(column, changes.in_column(names[i]), apostrophe)
+            for i, column in enumerate(columns)
+        }
+        frame = polars.DataFrame(cells)
+        frame.write_csv(file, include_header=False, separator=separator or table.separator)
 
-def _top(table: Table) -> list[Sequence[str]]:
-    return [*table.title, table.names] if table.has_header else []
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """For formats that tell columns by name."""
-    found: list[str] = []
-    for i, name in enumerate(names):
-        while not name or name in found:
-            name += f"_{i + 1}"
-        found.append(name)
-    return found
-
-
-def _as_text(value: Any) -> str:
-    if value is None or value is ABSENT:
-        return ""
-    return _JSON.encode(value) if isinstance(value, list | dict) else str(value)
-
-
-def _separated(pieces: Iterable[Table], path: Path) -> list[str]:
-    defused = 0
     with open(path, "wb") as file:
         for number, table in enumerate(pieces):
-            separator = "\t" if path.suffix.lower() == ".tsv" else table.separator
             if number == 0:
                 file.write(codecs.BOM_UTF8 if table.has_bom else b"")
-                for row in _top(table):
-                    defused += _write_rows(file, [[cell] for cell in row or [""]], separator)
-            defused += _write_rows(file, table.columns, separator)
-    note = f"{counted(defused, 'cell')} got a leading apostrophe, or a spreadsheet would run them."
-    return [note] if defused else []
+                for row in table.top:
+                    write_rows(file, table, [[cell] for cell in row or [""]])
+            write_rows(file, table, table.columns)
 
 
-def _write_rows(file: Any, columns: Sequence[Any], separator: str) -> int:
-    """Returns how many cells a spreadsheet would have run."""
+def _text_series(column: Any, report: Report, apostrophe: bool) -> Any:
     import polars
 
-    defused = 0
-    cells: list[Any] = []
-    for column in columns:
-        values = _values(column)
-        texts = [v if type(v) is str and v is not ABSENT else _as_text(v) for v in values]
-        series = polars.Series(str(len(cells)), texts, polars.String)
-        suspects = series.str.contains(_FORMULA).arg_true()
-        if risky := [i for i in suspects if not _AMOUNT.fullmatch(texts[i])]:
-            series.scatter(risky, [f"'{texts[i]}" for i in risky])
-        defused += len(risky)
-        cells.append(series.replace("", None))  # or it would get quotes
-    polars.DataFrame(cells).write_csv(file, include_header=False, separator=separator)
-    return defused
+    texts = [
+        value if type(value) is str and value is not ABSENT else as_text(value, report)
+        for value in values.listed(column)
+    ]
+    series = polars.Series(texts, dtype=polars.String)
+    suspects = series.str.contains(_FORMULA).arg_true().to_list() if apostrophe else []
+    if risky := [i for i in suspects if not _AMOUNT.fullmatch(texts[i])]:
+        series.scatter(risky, [f"'{texts[i]}" for i in risky])
+    for _ in risky:
+        report(_DEFUSED)
+    return series.replace("", None)  # or it would get quotes
 
 
-def _rows(table: Table) -> Iterator[tuple[Any, ...]]:
-    return zip(*map(_values, table.columns), strict=True)
+def _field_names(table: Table, changes: Changes, may_be_blank: bool) -> list[str]:
+    """For formats that tell columns by name, and have no place for a title."""
+    found: dict[str, None] = {}
+    taken, renamed = set(table.names), []
+    for number, name in enumerate(table.names, 1):
+        if name in found or not (name or may_be_blank):
+            while name in taken:
+                name += f"_{number}"
+            taken.add(name)
+            renamed.append(name)
+        found[name] = None
+    if renamed:
+        changes.others.append(f"Columns with no name of their own are now {shown(renamed)}.")
+    if any(map(any, table.title)):
+        changes.others.append("The title above the header was left out.")
+    return list(found)
 
 
-def _json_lines(pieces: Iterable[Table], path: Path) -> list[str]:
+def _json_lines(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
     with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for table in pieces:
-            names = _distinct(table.names)
-            for row in _rows(table):
+            names = _field_names(table, changes, may_be_blank=True)
+            for row in zip(*map(values.listed, table.columns), strict=True):
                 record = {k: v for k, v in zip(names, row, strict=True) if v is not ABSENT}
-                for name, value in record.items():
-                    if type(value) is float and not math.isfinite(value):  # which JSON lacks
-                        record[name] = None if math.isnan(value) else str(value)
-                file.write(_JSON.encode(record) + "\n")
-    return []
+                file.write((values.plain_json(record) or _as_object(record, changes)) + "\n")
 
 
-def _series(name: str, column: Any) -> Any:
-    """A column of several types becomes text, where polars would drop or change values."""
+def _as_object(record: dict[str, Any], changes: Changes) -> str:
+    fields = [
+        f"{values.plain_json(name)}: {as_json(value, changes.in_column(name))}"
+        for name, value in record.items()
+    ]
+    return f"{{{', '.join(fields)}}}"
+
+
+def _parquet(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
+    """A column has one type, which only the last piece settles. Until then they wait on disk."""
     import polars
 
-    if isinstance(column, polars.Series):
-        return column.alias(name)
-    values = [None if value is ABSENT else value for value in column]
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int, float} and all(abs(v) < MAX_EXACT_NUMBER for v in values if type(v) is int):
-        return polars.Series(name, values, polars.Float64)
-    if kinds == {datetime.date, datetime.datetime}:
-        return polars.Series(name, values, polars.Datetime, strict=False)
-    if len(kinds) > 1 or kinds & {list, dict}:
-        values = [value if value is None else _as_text(value) for value in values]
-    return polars.Series(name, values)
+    parts: list[Path] = []
+    kinds: dict[str, set[Any]] = {}
+    for table in pieces:
+        names = _field_names(table, changes, may_be_blank=False)
+        columns = dict(zip(names, table.columns, strict=True))
+        for name, column in columns.items():
+            if not isinstance(column, polars.Series):
+                columns[name] = [None if value is ABSENT else value for value in column]
+                kinds.setdefault(name, set()).update(_kinds(columns[name]))
+        parts.append(path.with_name(f"piece {len(parts)}"))
+        parts[-1].write_bytes(pickle.dumps(columns))
 
-
-def _parquet(pieces: Iterable[Table], path: Path) -> list[str]:
-    """Each piece goes to a file of its own first, since a later one may widen a column's type."""
-    import polars
-
-    parts = []
     try:
-        for number, table in enumerate(pieces):
-            parts.append(path.with_name(f"piece {number}"))
-            frame = polars.DataFrame(list(map(_series, _distinct(table.names), table.columns)))
-            frame.write_ipc(parts[-1], compression="lz4")
+        for part in parts:
+            columns = pickle.loads(part.read_bytes())
+            for name, found in kinds.items():
+                columns[name] = _series(columns[name], found, changes.in_column(name))
+            polars.DataFrame(columns).write_ipc(part, compression="lz4")
         scans = [polars.scan_ipc(part, glob=False) for part in parts]
-        polars.concat(scans, how="vertical_relaxed").sink_parquet(path, row_group_size=1 << 16)
+        polars.concat(scans).sink_parquet(path, row_group_size=1 << 16)
     except (polars.exceptions.PolarsError, OverflowError) as error:
         raise InputError(f"Parquet cannot hold these columns ({error}); write JSON Lines") from None
-    return []
 
 
-def _workbook(pieces: Iterable[Table], path: Path) -> list[str]:
-    with needing("excel"):
-        import xlsxwriter
-
-    how = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
-    try:
-        with xlsxwriter.Workbook(path, how | {"use_zip64": True}) as book:
-            sheet, row = book.add_worksheet(), 0
-            styles = {kind: book.add_format({"num_format": form}) for kind, form in _DATES.items()}
-            for number, table in enumerate(pieces):
-                for values in [*(_top(table) if number == 0 else []), *_rows(table)]:
-                    if row == MAX_SHEET_ROWS or len(values) > MAX_SHEET_COLUMNS:
-                        raise InputError(
-                            "this table is too large for a sheet; write CSV or Parquet"
-                        )
-                    for column, value in enumerate(values):
-                        _write_cell(sheet, row, column, value, styles)
-                    row += 1
-    except xlsxwriter.exceptions.XlsxFileError as error:
-        raise OSError(str(error)) from None
-    return []
+def _kinds(column: Sequence[Any]) -> set[Any]:
+    """The values' types. A number that fits no float counts as "long", and no int64 as text."""
+    kinds: set[Any] = set(map(type, column)) - {type(None)}
+    if int in kinds:
+        largest = max(abs(value) for value in column if type(value) is int)
+        kinds.add(str if largest >= 2**63 else "long" if largest > 2**53 else int)
+    if values.Numeral in kinds:
+        numerals = (value for value in column if isinstance(value, decimal.Decimal))
+        kinds.remove(values.Numeral)
+        kinds.add(float if all(map(values.fits_a_float, numerals)) else str)
+    return kinds
 
 
-_DATES: dict[type, str] = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
-_DATES |= {datetime.time: "hh:mm:ss", datetime.timedelta: "[h]:mm:ss"}
+def _series(column: list[Any], kinds: set[Any], report: Report) -> Any:
+    """A column that no one type holds becomes text, where polars would drop or change values."""
+    import polars
+
+    types: list[tuple[set[Any], Any]] = [
+        ({int, "long"}, polars.Int64),
+        ({int, float}, polars.Float64),
+        ({bool}, polars.Boolean),
+        ({datetime.date}, polars.Date),
+        ({datetime.date, datetime.datetime}, polars.Datetime),
+        ({datetime.time}, polars.Time),
+        ({datetime.timedelta}, polars.Duration),
+    ]
+    dtype = next((dtype for held, dtype in types if kinds and kinds <= held), polars.String)
+    if dtype is polars.Float64:
+        column = [value if value is None else float(value) for value in column]
+    if dtype is polars.String:
+        column = [v if v is None or type(v) is str else _turned_to_text(v, report) for v in column]
+    return polars.Series(column, dtype=dtype, strict=False)
 
 
-def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any, Any]) -> None:
-    """Each type has its own call, since xlsxwriter's `write` would make formulas of texts."""
-    kind = type(value)
-    if kind is bool:
-        sheet.write_boolean(row, column, value)
-    elif (kind is int and abs(value) < MAX_EXACT_NUMBER) or (
-        kind is float and math.isfinite(value)
-    ):
-        sheet.write_number(row, column, value)
-    elif kind in styles:
-        sheet.write_datetime(row, column, value, styles[kind])
-    elif text := _as_text(value):
-        if len(text) > MAX_CELL_CHARACTERS:
-            raise InputError(
-                f"row {row + 1} has a text of over {MAX_CELL_CHARACTERS:,} characters, which a "
-                "sheet cannot hold; write CSV or Parquet"
-            )
-        if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would take it for markup
-            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-        else:
-            sheet.write_string(row, column, text)
-
-
-_WRITERS: dict[str, Writer] = {
-    ".csv": _separated,
-    ".tsv": _separated,
-    ".jsonl": _json_lines,
-    ".parquet": _parquet,
-    ".xlsx": _workbook,
-}
+def _turned_to_text(value: Any, report: Report) -> str:
+    if not isinstance(value, list | dict):
+        report("became text, since no one Parquet type holds the whole column")
+    return as_text(value, report)
