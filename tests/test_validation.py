@@ -156,3 +156,49 @@ def test_probabilities_are_as_often_right_as_they_say():
     assert np.mean([result.probability for result in results]) == pytest.approx(
         np.mean(right), abs=0.03
     )
+
+
+def test_test_texts_that_were_trained_on_are_pointed_out(capsys):
+    rows = samples.noisy(100)
+    rnn_torch.train(rows, test=rows[:20] + samples.noisy(30, seed=1))
+    assert "20 of the test texts are copies" in capsys.readouterr().err
+
+
+def log_messages(classes, templates, rows, seed):
+    """Each class has its own templates, whose slots take numbers and a host's name."""
+    words = random.Random(0)
+    forms = [[f"w{words.randrange(10**6)}" for _ in range(8)] for _ in range(classes * templates)]
+    rng, found = random.Random(seed), []
+    for number in rng.choices(range(len(forms)), k=rows):
+        form, host = forms[number], "".join(rng.choices("abcdef", k=5))
+        text = " ".join([*form[:3], str(rng.randrange(10**4)), *form[3:], host])
+        found.append((f"E{number % classes}", text))
+    return found
+
+
+@pytest.mark.parametrize(("classes", "templates"), [(40, 1), (10, 2), (2, 1), (2, 12)])
+def test_templated_texts_get_their_true_score_and_sure_answers(classes, templates):
+    rows, test = (log_messages(classes, templates, 600, seed) for seed in (1, 2))
+    model = rnn_torch.train(rows, test=test)
+    assert model.summary["valid"]["accuracy"] > 0.98 and model.summary["test"]["accuracy"] > 0.98
+    assert np.median(model.predict_proba([text for _, text in test]).max(axis=1)) > 0.9
+
+
+def test_five_variants_of_each_text_are_no_template():
+    rows, test = samples.noisy(300), samples.noisy(3000, seed=1)
+    variants = [(label, f"{text} {i}") for i in range(5) for label, text in rows]
+    summary = rnn_torch.train(variants, test=test).summary
+    assert summary["valid"]["accuracy"] < summary["test"]["accuracy"] + 0.06
+
+
+def test_a_class_is_not_scored_by_a_model_that_never_saw_it(capsys):
+    rows = [*samples.reviews(), ("once", "a text of its own"), *[("same", "ok thanks")] * 30]
+    valid = rnn_torch.train(rows).summary["valid"]
+    assert valid["n"] == 200 and valid["accuracy"] > 0.95
+    assert "Validation leaves out 'once', 'same'" in capsys.readouterr().err
+
+
+def test_an_entity_type_is_not_scored_by_a_model_that_never_saw_it():
+    rows = [*samples.sentences(), (["B-ORG", "O"], ["Acme", "wins"])]
+    valid = rnn_torch.train(rows, model="window", epochs=1).summary["valid"]
+    assert valid["n"] == 200 and "ORG" not in valid["per_class"]

@@ -186,7 +186,7 @@ def test_training_on_several_files_and_two_text_columns(cli, tmp_path):
     write_csv(tmp_path / "june.csv", [head[::-1], *june, ["positiv", "so good", "my review"]])
     done = cli("train", "may.xlsx", "june.csv", "--text-column", "subject", "--text-column", "body")
     assert "201 rows" in done.err and "june.csv, row 102: the only row of class" in done.err
-    assert "never predicted 'positiv'" in done.err and "precision" in done.out
+    assert "Validation leaves out 'positiv'" in done.err and "precision" in done.out
     for name in "may.xlsx", "june.csv":  # the model remembers both columns
         assert json.loads(cli("eval", "model.safetensors", name, "--json").out)["accuracy"] > 0.95
     write_csv(tmp_path / "july.csv", [["subject", "text", "label"], ["so good", "x y", "positive"]])

@@ -15,6 +15,9 @@ MAX_ANSWERS = 1 << 27  # rows times classes, whose logits cross-validation keeps
 # More folds train on more of the rows each. They are as many as this much work allows.
 FOLD_WORK, MIN_FOLDS, MAX_FOLDS = 12_000, 3, 10
 MAX_GROUP_SHARE = 0.01  # of a held-out part; a text commoner than that stays for training
+# A class follows templates if its usual row has this many near-copies, itself included, and the
+# class has no more than so many groups for each of those.
+LEAST_TEMPLATE, GROUPS_A_COPY = 3, 2
 RUN = 25  # neighbouring sentences that stay together
 
 
@@ -24,6 +27,50 @@ class Split(NamedTuple):
     kind: str  # "cross-validation", "held out", "given" or, with no parts, "training data"
     parts: list[Array]
     refit: bool = False  # the model that is kept is a further one, trained on all the rows
+
+
+UNVALIDATED = Split("training data", [], refit=True)
+
+
+def templated(groups: Array, originals: Array, classes: Array) -> Array:
+    """Marks the rows of each class that consists of a few large groups, as log messages do.
+
+    New texts will follow the same templates, so such near-copies belong on both sides of a split.
+    `originals` has the first row with each row's very text.
+    """
+    distinct = np.flatnonzero(originals == np.arange(len(originals)))
+    pairs = classes[distinct] * len(groups) + groups[distinct]
+    pairs, sizes = np.unique(pairs, return_counts=True)
+    found, firsts = np.unique(pairs // len(groups), return_index=True)
+    is_templated = np.zeros(classes.max() + 1, bool)
+    for number, own in zip(found, np.split(sizes, firsts[1:]), strict=True):
+        usual = np.median(own.repeat(own))
+        is_templated[number] = usual >= LEAST_TEMPLATE and len(own) <= GROUPS_A_COPY * usual
+    return is_templated[classes]
+
+
+def parted(groups: Array, originals: Array, rows: Array) -> Array:
+    """The groups, with the marked rows joined only to their exact copies."""
+    is_parted = np.zeros(len(groups), bool)
+    is_parted[originals[rows]] = True
+    keys = np.where(is_parted[originals], len(groups) + originals, groups)
+    _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[group]
+
+
+def learnable(split: Split, groups: Array, owners: Array, targets: Array) -> Split:
+    """Without the groups whose class or tag no row outside their part has. Those are trained on.
+
+    Row `owners[i]` has `targets[i]`.
+    """
+    counts, parts = np.bincount(targets), []
+    for part in split.parts:
+        is_inside = np.isin(owners, part)
+        is_unseen = np.bincount(targets[is_inside], minlength=len(counts)) == counts
+        unfair = groups[owners[is_inside & is_unseen[targets]]]
+        parts.append(part[~np.isin(groups[part], unfair)])
+    parts = [part for part in parts if len(part)]
+    return split._replace(parts=parts) if parts else UNVALIDATED
 
 
 def deal(groups: Array, classes: Array | None, count: int) -> list[Array]:
@@ -65,7 +112,7 @@ def split(groups: Array, classes: Array | None, work: float, once: bool = False)
     rows, firsts = len(groups), np.unique(groups)
     groups_by_class = np.array([len(firsts)]) if classes is None else np.bincount(classes[firsts])
     if groups_by_class.max() < 2:  # nothing that is held out could have been learned
-        return Split("training data", [], refit=True)
+        return UNVALIDATED
 
     enough = max(HELD_OUT_ROWS, HELD_OUT_PER_CLASS * len(groups_by_class)) / rows
     if classes is None:

@@ -39,10 +39,20 @@ def _signatures(texts: Sequence[str]) -> Array:
     return copies.signatures(keys[counted], owners[counted], len(texts))
 
 
+def originals_of(texts: Sequence[str]) -> Array:
+    """For each text, the first that is exactly the same."""
+    first_with: dict[str, int] = {}
+    return np.array([first_with.setdefault(text, i) for i, text in enumerate(texts)])
+
+
+def count_copies(texts: Sequence[str], among: Sequence[str]) -> int:
+    """How many of the texts are copies or near-copies of some that are `among` the others."""
+    return int((groups_of([*among, *texts])[len(among) :] < len(among)).sum())
+
+
 def groups_of(texts: Sequence[str]) -> Array:
     """For each text, the first text of its group."""
-    first_with: dict[str, int] = {}
-    originals = np.array([first_with.setdefault(text, i) for i, text in enumerate(texts)])
+    originals = originals_of(texts)
     forest = copies.Forest(parents=originals, sizes=np.bincount(originals, minlength=len(texts)))
     distinct = np.flatnonzero(forest.sizes)
     signatures = np.concatenate(list(over_chunks(_signatures, [_middle(text) for text in texts])))

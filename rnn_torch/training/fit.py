@@ -10,23 +10,21 @@ import numpy as np
 
 from manual.words import Array
 from rnn_torch import model_file
-from rnn_torch.data import splits
-from rnn_torch.data.examples import Examples, counted
+from rnn_torch.data.examples import Examples
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Recipe
 from rnn_torch.tasks.scores import Summary, main_figure
-from rnn_torch.text.copies import groups_of
 from rnn_torch.training import balance, calibration
 from rnn_torch.training.problem import Problem, Tokenised, tokenise
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.trainer import SMALL_CORPUS
 from rnn_torch.training.trial import NOTHING_SAVED, Saved, Trial
+from rnn_torch.training.validation import validation_of
 
 # A later recipe is compared with the leader row by row, in standard errors of their difference.
 PROMISING = 1.0  # on one fold, to be worth all the folds
 CONVINCING = 3.0  # on all of them, to win: chance gives that about once in 700 tries
-SHORT_TEXT = 100  # characters
 STILL_WRONG = 0.75  # of the majority guess's errors; with fewer, a costly try is not made
 
 
@@ -82,42 +80,8 @@ class _Contest:
         self.trials: list[Trial] = []
         self.leader: Trial | None = None
         self.recipes = candidates(problem)
-        task, train, valid = problem.task, problem.train, problem.valid
-        groups = groups_of(task.plain_texts([*train.texts, *(valid.texts if valid else [])]))
-        if valid is None:
-            truth = task.truth(train)
-            classes = None if task.per_word else truth.targets
-            work = max(len(truth.targets), problem.size.characters / SHORT_TEXT)
-            self.split = splits.split(groups, classes, work, once=self.recipes[0].textbook)
-            rows = np.concatenate([np.empty(0, int), *self.split.parts])
-            self.valid, truth, self.groups = (
-                train.take(rows.tolist()),
-                truth.take(rows),
-                groups[rows],
-            )
-        else:
-            self.split = splits.Split("given", [np.arange(len(valid))])
-            self.valid, truth, self.groups = valid, task.truth(valid), groups[len(train) :]
-        self.truth = truth._replace(independent=splits.independent_share(self.groups))
-        self._tell_of_the_split(groups)
-
-    def _tell_of_the_split(self, groups: Array) -> None:
-        rows, (kind, parts, refit), say = len(self.problem.train), self.split, self.watcher.say
-        if kind == "given":
-            if seen := int((self.groups < rows).sum()):
-                say(
-                    f"{seen:,} of the validation texts are copies or near-copies of training texts."
-                )
-            return
-        if copies := rows - len(np.unique(groups)):
-            say(f"{counted(copies, 'text')} repeat another, or nearly. No split parts them.")
-        if kind == "training data":
-            say("No class has two different texts, so the model cannot be validated.")
-        elif kind == "held out":
-            beside = ", beside the model of all the rows" if refit else ""
-            say(f"Held out {len(parts[0]):,} of {rows:,} for validation{beside}.")
-        else:
-            say(f"Cross-validating in {len(parts)} folds, beside the model of all {rows:,} rows.")
+        validation = validation_of(problem, self.recipes[0].textbook, watcher.say)
+        self.split, self.valid, self.truth, self.groups = validation
 
     def run(self) -> Fitted:
         network: Network | Joined

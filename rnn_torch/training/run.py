@@ -12,6 +12,7 @@ from rnn_torch.data.reader import is_path
 from rnn_torch.errors import DivergedError, InputError
 from rnn_torch.options import Options
 from rnn_torch.tasks.scores import Progress, Scores, never_predicted
+from rnn_torch.text.copies import count_copies
 from rnn_torch.training.checkpoint import Checkpoint, SideFiles, claimed
 from rnn_torch.training.fit import Fitted, Watcher, fit
 from rnn_torch.training.inputs import Inputs, check_model, read_inputs
@@ -140,6 +141,9 @@ def _deliver(fitted: Fitted, inputs: Inputs, reporter: Reporter, report: Report)
     model.summary["examples"] = inputs.rows
     if inputs.test:
         model.summary["test"] = model.score(inputs.test)
+        parts = inputs.test, inputs.problem.train
+        if seen := count_copies(*(model.task.plain_texts(part.texts) for part in parts)):
+            reporter.say(f"{seen:,} of the test texts are copies or near-copies of training texts.")
     if scores := model.summary["test"] or model.summary["valid"]:
         for message in _warnings(scores, model.task.per_word, options):
             reporter.say(message)
