@@ -223,3 +223,15 @@ def test_an_entitys_probability_is_its_least_sure_words(saved):
     assert [name.probability, place.probability] == pytest.approx(
         [p[:2].max(axis=1).min(), p[4].max()]
     )
+
+
+@pytest.mark.parametrize("kind", ["window", "gru"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\u2028"])
+def test_no_entity_runs_over_a_line_break(saved, kind, ending):
+    model, lines = rnn_torch.load(saved[kind]), ["Bo", "Lind", "", "Dev Rao lives in Oslo"]
+    text = ending.join(lines)
+    found, by_line = model.predict(text), model.predict(lines)
+    assert [e[:2] for e in found] == [e[:2] for some in by_line for e in some]
+    assert found[-2].text == "Dev Rao" and all(text[e.start : e.end] == e.text for e in found)
+    _, p = model.predict_proba(["so", text])
+    assert p == pytest.approx(np.vstack(model.predict_proba(lines)))

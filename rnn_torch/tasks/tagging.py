@@ -1,6 +1,7 @@
 """Tagging the entities in a sentence: the task, and the trained model."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -196,32 +197,51 @@ class Tagger(Model[list[Entity]]):
         return self._decoded(sentences)[0]
 
     def encode(self, texts: str | Sequence[Any]) -> tuple[Array, ...]:
-        """Of lists of words, or of raw texts, which are split as `predict` splits them."""
-        listed = [texts] if isinstance(texts, str) else texts
-        return super().encode(
-            [self.features.split([t])[0] if isinstance(t, str) else t for t in listed]
-        )
+        """A row for each list of words, and for each line of a raw text, as in `predict`."""
+        sentences: list[Sequence[str]] = []
+        for text in [texts] if isinstance(texts, str) else texts:
+            sentences += self.features.split(_lines(text)) if isinstance(text, str) else [text]
+        return super().encode(sentences)
 
     def predict_proba(self, texts: str | Iterable[str]) -> list[Array]:
         """For each text (words, tags), with the columns in the order of `labels`."""
-        sentences = self.features.split(as_texts(texts))
+        lines = list(map(_lines, as_texts(texts)))
+        sentences = self.features.split(list(itertools.chain.from_iterable(lines)))
         p = self.task.reported_p(self.task.log_p(self.logits(sentences)))
-        return np.split(p, _lengths(sentences).cumsum())[:-1]
+        last_lines = np.cumsum(list(map(len, lines)), dtype=int) - 1
+        return np.split(p, _lengths(sentences).cumsum()[last_lines])[:-1]
 
     def _predict(self, texts: list[str]) -> list[list[Entity]]:
-        sentences = self.features.split(texts)
+        places, lines = [], []  # each line's text, and where it starts there
+        for number, text in enumerate(texts):
+            start = 0
+            for line in _lines(text):
+                places.append((number, start))
+                lines.append(line)
+                start += len(line)
+        sentences = self.features.split(lines)
         tags, p = self._decoded(sentences)
-        return list(
-            map(_entities, texts, sentences, tags, np.split(p, _lengths(sentences).cumsum()))
-        )
+        p_by_line = np.split(p, _lengths(sentences).cumsum())
+        found: list[list[Entity]] = [[] for _ in texts]
+        for i, (number, start) in enumerate(places):
+            found[number] += _entities(lines[i], start, sentences[i], tags[i], p_by_line[i])
+        return found
 
 
-def _entities(text: str, words: Sequence[str], tags: Sequence[str], p: Array) -> list[Entity]:
+def _lines(text: str) -> list[str]:
+    """Each is a sentence of its own, so that no entity runs over a line break."""
+    return text.splitlines(keepends=True) or [""]
+
+
+def _entities(
+    line: str, offset: int, words: Sequence[str], tags: Sequence[str], p: Array
+) -> list[Entity]:
     """An entity is as likely as the least likely of its words' tags."""
     found = spans(tags)
-    where = stretches(text, words) if found else []
+    where = stretches(line, words) if found else []
     entities = []
     for first, after, kind in found:
         start, end = where[first][0], where[after - 1][1]
-        entities.append(Entity(text[start:end], kind, start, end, float(p[first:after].min())))
+        probability = float(p[first:after].min())
+        entities.append(Entity(line[start:end], kind, offset + start, offset + end, probability))
     return entities
