@@ -12,8 +12,8 @@ class DivergedError(InputError):
     """The loss is no longer finite, and the same settings would get there again."""
 
 
-class MissingExtraError(InputError):
-    """A library that comes with one of our extras is not installed."""
+class LibraryError(InputError):
+    """A library that comes with one of our extras is missing, or failed. No file is at fault."""
 
 
 def require(holds: object, what: str) -> None:
@@ -28,6 +28,6 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtraError(
+        raise LibraryError(
             f'this needs {error.name}; in the rnn-torch folder, run: pip install ".[{extra}]"'
         ) from None

@@ -7,7 +7,7 @@ import numpy as np
 from manual.words import Weights
 from rnn_torch import files, model_file
 from rnn_torch.data.examples import Columns
-from rnn_torch.errors import InputError, MissingExtraError, require
+from rnn_torch.errors import InputError, LibraryError, require
 from rnn_torch.models import registry
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
@@ -27,16 +27,18 @@ def load(path: files.PathLike, backend: str = "torch") -> TrainedModel:
     if backend not in BACKENDS:
         raise InputError(f"--backend must be one of {', '.join(BACKENDS)}, not {backend!r}")
     tensors, header = model_file.read(path, model_file.KEY, "model file")
-    version = header.get("format_version") if isinstance(header, dict) else None
+    version: Any = header.get("format_version") if isinstance(header, dict) else None
     if isinstance(version, int) and version > model_file.FORMAT_VERSION:
         raise InputError(
             f"{path} has the newer format version {version}, and this release reads up to "
             f"{model_file.FORMAT_VERSION}; upgrade rnn-torch"
         )
     try:
-        require(version in (1, model_file.FORMAT_VERSION), "format version")
-        return _model(tensors, _from_version_1(header) if version == 1 else header, backend)
-    except MissingExtraError:
+        require(version in range(1, model_file.FORMAT_VERSION + 1), "format version")
+        for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
+            header = migrate(header)
+        return _model(tensors, header, backend)
+    except LibraryError:
         raise
     except KeyError as error:
         raise InputError(f"{path} is an inconsistent model file: it lacks {error}") from None
@@ -53,6 +55,12 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
         "summary": None,
     }
     return header | {"columns": None, "exact_labels": False, "entity": None, "pool": "last"}
+
+
+def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Its networks go on reading text as they did when they were trained."""
+    as_then = {"folded": False, "space_before": True, "skips_unknown": False}
+    return header | as_then | {"joined": [member | as_then for member in header["joined"]]}
 
 
 def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedModel:

@@ -14,7 +14,7 @@ from rnn_torch.kernels.jit import Array
 
 Tensors = dict[str, Array]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEY = "rnn_torch"  # of our header in the file's metadata
 LARGE_TABLE = 1 << 20  # numbers
 FIRST_ROWS = 16  # usually tell that a table was not rounded

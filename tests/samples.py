@@ -78,14 +78,14 @@ def write_conll(path, rows):
     return path
 
 
-def write_pretrained(folder):
+def write_pretrained(folder, more=()):
     """A model as the hub has them. Its first axis is praise, which two more words have too."""
     import numpy as np
     import safetensors.numpy
     import tokenizers
 
     praise = dict.fromkeys([*GOOD, "stellar"], 4) | dict.fromkeys([*BAD, "ghastly"], -4)
-    pieces = ["[UNK]", *FILLER, *praise, "##s"]
+    pieces = ["[UNK]", *FILLER, *praise, "##s", *more]
     tokenizer = tokenizers.Tokenizer(
         tokenizers.models.WordPiece({p: i for i, p in enumerate(pieces)})
     )
@@ -96,6 +96,25 @@ def write_pretrained(folder):
     safetensors.numpy.save_file(
         {"embeddings.word_embeddings.weight": table}, folder / "model.safetensors"
     )
+    return folder
+
+
+def write_llama(folder):
+    """A tokeniser that puts its own space before a text, with an added token past the table."""
+    import numpy as np
+    import safetensors.numpy
+    import tokenizers
+    from tokenizers import normalizers
+
+    pieces = ["<unk>", "▁", *(f"▁{word}" for word in [*FILLER, *GOOD, *BAD])]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in pieces], 0))
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    )
+    tokenizer.add_special_tokens(["<image>"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    table = np.random.default_rng(0).normal(0, 0.5, (len(pieces), 4)).astype(np.float32)
+    safetensors.numpy.save_file({"embed_tokens.weight": table}, folder / "model.safetensors")
     return folder
 
 

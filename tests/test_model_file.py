@@ -100,7 +100,7 @@ def test_every_damaged_tensor_or_setting_is_refused(saved, kind, tmp_path):
         with pytest.raises(InputError, match=message):
             rnn_torch.load(tmp_path / "m")
 
-    refused(tensors, header | {"format_version": 3}, "newer format version 3")
+    refused(tensors, header | {"format_version": 4}, "newer format version 4")
     refused(tensors, [])
     refused(tensors | {"extra": np.ones(1)}, header)
     refused(tensors, header | {"labels": [*header["labels"], "more"]})
@@ -141,3 +141,13 @@ def test_weights_of_another_shape_are_refused(saved, kind, backend):
         model.weights[name] = model.weights[name][:-1]
         with pytest.raises(ValueError, match="has shape"):
             model.predict("a superb film")
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_an_older_file_that_is_saved_again_reads_text_as_before(path, tmp_path):
+    texts = json.loads(path.with_suffix(".json").read_text("utf-8"))["texts"]
+    model = rnn_torch.load(path)
+    model.save(tmp_path / "m")
+    assert np.array_equal(
+        probabilities(rnn_torch.load(tmp_path / "m"), texts), probabilities(model, texts)
+    )

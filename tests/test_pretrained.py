@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ import torch
 import rnn_torch
 from rnn_torch import InputError, model_file
 from rnn_torch.data import hub
+from rnn_torch.models import constant_unit
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text.pieces import Pieces
 from rnn_torch.training.pretrained import principal_axes
@@ -46,7 +48,7 @@ def test_the_file_holds_all_it_needs_and_predicts_without_torch_or_the_hub(folde
     trained = rnn_torch.train(samples.reviews(), vectors=copy, epochs=2, out=tmp_path / "m")
     shutil.rmtree(copy)
     header = model_file.read(tmp_path / "m", "rnn_torch", "")[1]
-    assert (header["format_version"], header["source"]) == (2, "my-model")
+    assert (header["format_version"], header["source"]) == (3, "my-model")
     script = (
         "import sys; sys.modules.update(torch=None, huggingface_hub=None); import rnn_torch\n"
         "print(rnn_torch.load(sys.argv[1]).predict('so stellar').probability)"
@@ -294,3 +296,50 @@ def test_the_prepared_table_has_uncorrelated_axes_and_keeps_its_empty_rows():
     covariance = np.cov(np.delete(turned, [0, 7], axis=0).T, bias=True)
     assert not turned[[0, 7]].any() and np.trace(covariance) == pytest.approx(6, rel=1e-3)
     assert np.abs(covariance - np.diag(sorted(np.diag(covariance), reverse=True))).max() < 1e-3
+
+
+def test_a_llama_tokeniser_gets_no_stray_space_and_an_added_token_needs_no_row(tmp_path):
+    model = rnn_torch.train(samples.reviews(), vectors=samples.write_llama(tmp_path), epochs=1)
+    model.save(tmp_path / "m")
+    model = rnn_torch.load(tmp_path / "m")
+    tokens = model.encode("the film <image>")[0].ravel()
+    assert [model.vocabulary[i] for i in tokens] == ["▁the", "▁film", "<image>"]
+
+
+def test_the_static_layout_of_sentence_transformers(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "0_StaticEmbedding")
+    assert np.array_equal(hub.read_model(tmp_path).values, hub.read_model(folder).values)
+
+
+@pytest.mark.parametrize("kind", ["elman", "gru", "lstm"])
+def test_a_text_in_a_script_that_the_table_only_spells_out_gets_the_shares(tmp_path, kind):
+    samples.write_pretrained(tmp_path, more=["ф", "##и", "##л", "##ь", "##м", "##ов", "!"])
+    rows = [
+        row for i, row in enumerate(samples.reviews(600)) if i % 2 or i % 6 == 0
+    ]  # 75% positive
+    model = rnn_torch.train(rows, model=kind, vectors=tmp_path)
+    for answer in model.predict(["фильм!", "🥲", "좋은 영화", ""]):
+        assert not answer.known and answer.label == "positive"
+        assert answer.probability == pytest.approx(0.75, abs=1e-3)
+    assert model.predict("фильм stellar").known
+    assert model.evaluate(rows)["loss"] < 0.1
+
+
+def test_a_failure_of_the_library_is_not_blamed_on_the_file(model, folder, tmp_path, monkeypatch):
+    model.save(tmp_path / "m")
+    changed = types.SimpleNamespace(from_str=lambda definition: object())  # as its release 1.0 is
+    monkeypatch.setattr(tokenizers, "Tokenizer", changed)
+    for call in lambda: hub.read_model(folder), lambda: rnn_torch.load(tmp_path / "m"):
+        with pytest.raises(InputError, match=r'^tokenizers \S+ failed.*"tokenizers<1"'):
+            call()
+
+
+@pytest.mark.parametrize("kind", ["elman", "gru", "lstm"])
+def test_the_answer_to_an_empty_text_can_be_set_alone(folder, kind):
+    model = rnn_torch.train(
+        samples.reviews(), model=kind, vectors=folder, recipe="pooled", epochs=3
+    )
+    texts, offsets = ["", "so", "the film was stellar"], np.array([3, -2])
+    before = model.logits(texts)
+    model.weights = constant_unit.with_empty_text_shifted(model.weights, offsets)
+    assert np.abs(model.logits(texts) - before - [offsets, [0, 0], [0, 0]]).max() < 1e-5

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 import rnn_torch
 from rnn_torch import InputError, tokenize
+from rnn_torch.data.labels import class_key
 from rnn_torch.data.vectors import read_vectors
 from rnn_torch.text import corpus, tokenizer
 from rnn_torch.text.features import NGRAMS, PREFIXES
+from rnn_torch.text.word_features import feature_lines
 from tests import samples
 
 any_text = st.text(st.characters() | st.sampled_from("ab '\n.,\"<>/;:!?()좋\u0301"), max_size=40)
@@ -165,3 +167,23 @@ def test_torchtext_style_pairs_and_a_ready_vocabulary():
     model = rnn_torch.train(pairs, vocabulary=vocab.itos, tokenizer="basic_english")
     assert model.vocabulary[1:] == vocab.itos
     assert [result.label for result in model.predict(["So GOOD!", "dull."])] == ["2", "1"]
+
+
+SAME_WORDS = [
+    ("İyi", "iyi"),
+    ("KIRIK", "kırık"),
+    ("جَمِيلٌ", "جميل"),
+    ("ممـــتاز", "ممتاز"),
+    ("שָׁלוֹם", "שלום"),
+    ("STRASSE", "straße"),
+    ("ΚΑΛΟΣ", "καλός"),
+    ("hy\u00adphen", "hyphen"),
+    ("ＰＯＳ１", "pos1"),
+]
+
+
+@pytest.mark.parametrize(("written", "plain"), SAME_WORDS)
+def test_capitals_marks_and_widths_leave_a_word_or_a_label_the_same(written, plain):
+    assert tokenize(written) == tokenize(plain) and len(tokenize(written)) == 1
+    assert feature_lines(written).split("\n")[0] == feature_lines(plain).split("\n")[0]
+    assert class_key(written) == class_key(plain)

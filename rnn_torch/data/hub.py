@@ -22,6 +22,7 @@ from rnn_torch.text.pieces import Pieces
 SHORT_NAMES = {"english": "sentence-transformers/all-MiniLM-L6-v2"}
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.([a-z][a-z0-9]*|\d+d)$", re.IGNORECASE)  # .txt or .300d, but not v1.5
+_FOLDERS = "", "0_StaticEmbedding/", "0_Transformer/"  # the last two are sentence-transformers'
 # As BERT and RoBERTa, T5, GPT-2, LLaMA, model2vec and sentence-transformers name the table.
 _TABLE = re.compile(
     r"(.*\.)?(word_embeddings|shared|wte|embed_tokens|tok_embeddings)\.weight"
@@ -50,13 +51,16 @@ def read_model(source: files.PathLike, quiet: bool = False) -> PieceVectors:
     if os.path.isdir(source):
         name = Path(source).resolve().name
 
-        def find(file: str) -> str | None:
+        def at(file: str) -> str | None:
             return str(path) if (path := Path(source, file)).is_file() else None
     else:
         name = SHORT_NAMES.get(str(source), str(source))
 
-        def find(file: str) -> str | None:
+        def at(file: str) -> str | None:
             return _download(name, file, quiet)
+
+    def find(file: str) -> str | None:
+        return next(filter(None, (at(folder + file) for folder in _FOLDERS)), None)
 
     try:
         pieces = Pieces(files.read_text(_needed(find, "tokenizer.json", name)))
@@ -65,9 +69,11 @@ def read_model(source: files.PathLike, quiet: bool = False) -> PieceVectors:
         raise
     except (ValueError, KeyError, IndexError, safetensors.SafetensorError) as error:
         raise InputError(f"--vectors {name} has a damaged file: {error}") from None
-    if len(table) < pieces.size - 1 or not np.isfinite(table).all():
+    if len(table) < pieces.rows_needed() or not np.isfinite(table).all():
         raise InputError(f"--vectors {name}: its table does not fit its tokeniser, or holds NaN")
-    return PieceVectors(name, pieces, np.vstack([0 * table[:1], table[: pieces.size - 1]]))
+    values = np.zeros((pieces.size, table.shape[1]), np.float32)  # an added token may have no row
+    values[1 : len(table) + 1] = table[: pieces.size - 1]
+    return PieceVectors(name, pieces, values)
 
 
 def _needed(find: Callable[[str], str | None], file: str, name: str) -> str:

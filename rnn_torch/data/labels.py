@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rnn_torch.data.examples import Examples, counted, shown
 from rnn_torch.errors import InputError
+from rnn_torch.text.tokenizer import caseless
 
 MAX_CLASSES = 5_000
 ID_SHARE = 0.9  # labels that differ in more of the rows than this are ids
@@ -19,18 +20,20 @@ MIN_ROWS_FOR_IDS = 10
 BIG_CLASS = 10  # rows; beside such classes, a class of one row may be a slip
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d\d?)?", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*|,00?)?")  # 1,000 is a thousand
+_WIDE_OR_NARROW = re.compile("[\uff00-\uffef]+")  # NFKC of all else would make m² into m2
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"}
 MISSING |= {"#div/0!", "#value!", "#ref!"}  # a spreadsheet's errors
 
 
 def class_key(label: str) -> str:
     """The same for "Positive" and " POSITIVE ", and for "1" and "1.0". Codes stay as they are."""
+    label = _WIDE_OR_NARROW.sub(lambda run: unicodedata.normalize("NFKC", run[0]), label)
     key = " ".join(unicodedata.normalize("NFC", label).replace("−", "-").split())
     if number := _WHOLE_NUMBER.fullmatch(key):
         return number[1]
     key = key.removesuffix(".") or key
     plain_cases = key.lower(), key.upper(), key.title(), key.capitalize()
-    return key.casefold() if key in plain_cases else key  # mW is not MW
+    return caseless(key) if key in plain_cases else key  # mW is not MW
 
 
 def is_number(text: str) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manual.words import Array, Weights
+from rnn_torch.models import constant_unit
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -222,6 +223,7 @@ def pooled(facts: Facts) -> Start:
     for name, gain in ("W_xh", INPUT_GAIN), ("W_hy", OUTPUT_GAIN):
         weights[name] = _noise(facts.rng, facts.shapes[name], gain * len(weights[name]) ** -0.5)
     weights["b_h"] += RESTING
+    constant_unit.switch_on(weights)
     multiples = dict.fromkeys(weights, 1.0)
     multiples |= {"W_hh": RECURRENT_RATE, "W_hy": OUTPUT_RATE, "b_y": OUTPUT_RATE}
     weights["embedding"] = facts.pretrained
@@ -248,6 +250,7 @@ def gated(facts: Facts) -> Start:
 
     if facts.pretrained is not None and facts.pretrained_width == shapes["embedding"][1]:
         weights["embedding"] = facts.pretrained
+        constant_unit.switch_on(weights)
         return Start(weights, dict.fromkeys(multiples, 1.0), multiples)
     weights["embedding"] = _embedding(facts, EMBEDDING_DEVIATION)
     return Start(weights, dict.fromkeys(weights, 1.0), multiples | {"embedding": EMBEDDING_RATE})

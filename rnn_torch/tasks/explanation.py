@@ -14,7 +14,6 @@ from rnn_torch.models.network import Network
 from rnn_torch.pages import explanation as page
 from rnn_torch.tasks.prediction import Prediction
 from rnn_torch.text.features import TextFeatures
-from rnn_torch.text.tokenizer import tokenize
 
 MAX_WORDS = 100_000
 MAX_WORDS_FROM_OUTSIDE = 3000  # that way takes time in the square of the length
@@ -58,7 +57,7 @@ class _Reading(NamedTuple):
 
     @classmethod
     def of(cls, network: Network, text: str) -> "_Reading":
-        words = _counted(tokenize(text, network.features.tokenizer), MAX_WORDS)
+        words = _counted(network.features.tokens(text), MAX_WORDS)
         tokens, lengths, scale = network.inputs([text])
         weights, table = network.checked_weights(), network.architecture.table(network.weights)
         weights[table] = weights[table][tokens.ravel()]

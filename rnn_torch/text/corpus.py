@@ -109,7 +109,12 @@ def _closed(features: Any, texts: Sequence[str]) -> Corpus:
 
 
 def of_pieces(texts: Sequence[str], pieces: Pieces, source: str) -> Corpus:
-    return _closed(PieceFeatures(pieces, _unit_scales(pieces.size), source), texts)
+    features = PieceFeatures(pieces, _unit_scales(pieces.size), source)
+    corpus = _closed(features, texts)
+    if 2 * np.count_nonzero(corpus.texts.lengths) >= len(texts):
+        return corpus
+    features.skips_unknown = False  # in a script that the table lacks, letters are all there is
+    return _closed(features, texts)
 
 
 def of_texts(

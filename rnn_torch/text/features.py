@@ -39,10 +39,14 @@ class TextFeatures:
     ngram_sizes: NgramSizes
     once: bool  # a feature counts only where it first appears in a text
     length_offset: float | None = None  # if set, a text of n tokens is scaled by 1 / √(n + offset)
+    folded: bool = True  # see `tokenizer.normalize`
+
+    def tokens(self, text: str) -> list[str]:
+        return tokenizer.as_tokens(tokenizer.spaced([text], self.tokenizer, self.folded))[0]
 
     def scan(self, texts: Sequence[str]) -> tuple[strings.Found, Array]:
         """The features' keys, and the spaced text that they are stretches of."""
-        codes = tokenizer.spaced(texts, self.tokenizer)
+        codes = tokenizer.spaced(texts, self.tokenizer, self.folded)
         found = strings.find_features(codes, np.array(self.ngram_sizes))
         if self.once:
             hashing.drop_repeats(found.keys, found.lengths)
@@ -75,19 +79,23 @@ class TextFeatures:
     def stored(self) -> tuple[dict[str, Any], str]:
         """What the model file keeps besides the scales: a part of its header, and a long text."""
         header = {"tokenizer": self.tokenizer, "shapes": self.ngram_sizes, "once": self.once}
-        return header | {"length_offset": self.length_offset}, self.vocabulary.text()
+        header |= {"length_offset": self.length_offset, "folded": self.folded}
+        return header, self.vocabulary.text()
 
     @classmethod
     def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "TextFeatures":
         vocabulary = Vocabulary.from_text(text, len(scale))
         sizes, offset = header["shapes"], header["length_offset"]
         require(header["tokenizer"] in TOKENIZERS and isinstance(header["once"], bool), "settings")
+        require(isinstance(header["folded"], bool), "folded")
         require(offset is None or 0 < offset < math.inf, "length_offset")
         require(0 < len(sizes) <= MAX_NGRAM_SIZE, "shapes")
         for n, cut in sizes:
             require(type(n) is int and 1 <= n <= MAX_NGRAM_SIZE, "shapes")
             require(type(cut) is int and 0 <= cut <= MAX_NGRAM_SIZE, "shapes")
-        return cls(vocabulary, scale, header["tokenizer"], sizes, header["once"], offset)
+        return cls(
+            vocabulary, scale, header["tokenizer"], sizes, header["once"], offset, header["folded"]
+        )
 
 
 def check_length(texts: Sequence[str], where: Callable[[int], str]) -> None:

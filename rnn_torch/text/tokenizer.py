@@ -19,6 +19,15 @@ _SYLLABIC = re.compile(
 # Marks by use: zero-width joiners, skin tones, flag tags, and the tail of a decomposed syllable.
 _ATTACHED = re.compile("[\u200c\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u1160-\u11ff]")
 
+# What a word may be written with or without: Arabic's vowel marks and stretched letters, Hebrew's
+# points, the soft hyphen, and the selectors of a sign's style.
+_OPTIONAL = re.compile(
+    "[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u00ad\ufe0e\ufe0f]"
+)
+# Turkish ı has the capital I, Greek capitals have no accents, and Arabic's alef often no hamza.
+_VARIANTS = dict(zip("ıάέήίόύώأإآٱ", "iαεηιουωاااا", strict=True))
+_HAS_VARIANT = re.compile(f"[{''.join(_VARIANTS)}]")
+
 
 def _kind(character: str, syllables: bool) -> int:
     category = unicodedata.category(character)
@@ -48,8 +57,22 @@ def from_codes(codes: Codes) -> str:
     return str(codes.data, "utf-32-le", "surrogatepass")
 
 
-def normalize(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+def without_marks(text: str) -> str:
+    return text if text.isascii() else _OPTIONAL.sub("", text)
+
+
+def caseless(text: str) -> str:
+    """The same for a word in capitals and in small letters, whatever its language."""
+    if text.isascii():
+        return text.lower()
+    text = without_marks(text).casefold().replace("i\u0307", "i")  # Turkish İ, in lower case
+    return _HAS_VARIANT.sub(lambda letter: _VARIANTS[letter[0]], text)
+
+
+def normalize(text: str, folded: bool = True) -> str:
+    """Models of file formats 1 and 2 are not `folded`: they only have their words in lower case."""
+    text = unicodedata.normalize("NFKC", text).replace("’", "'")
+    return caseless(text) if folded else text.lower()
 
 
 def split(texts: Sequence[str], syllables: bool = True, gaps: bool = False) -> Codes:
@@ -70,11 +93,12 @@ def _basic_english(text: str) -> list[str]:
     return text.replace(";", " ").replace(":", " ").split()
 
 
-def spaced(texts: Sequence[str], tokenizer: str) -> Codes:
+def spaced(texts: Sequence[str], tokenizer: str, folded: bool = True) -> Codes:
     """The texts' normalised tokens as spaced text."""
     if tokenizer == "basic_english":
         return to_codes("".join([" ".join(["", *_basic_english(text), "\n"]) for text in texts]))
-    return split([normalize(text).replace("<br />", " ").strip() for text in texts], gaps=True)
+    plain = [normalize(text, folded).replace("<br />", " ").strip() for text in texts]
+    return split(plain, gaps=True)
 
 
 def as_tokens(codes: Codes) -> list[list[str]]:
@@ -90,3 +114,7 @@ def is_letter(codes: Codes) -> NDArray[np.bool_]:
     """For characters that `split` has seen. ASCII digits are not letters."""
     kinds = _KINDS[1].take(codes)
     return ((kinds == strings.LETTER) | (kinds == strings.SYLLABLE)) & (codes > ord("9"))
+
+
+def is_syllable(character: str) -> bool:
+    return bool(_SYLLABIC.match(character))

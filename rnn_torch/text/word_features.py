@@ -31,10 +31,12 @@ def _sign(character: str) -> str:
     return signs.get(unicodedata.category(character), character)
 
 
-def feature_lines(word: str) -> str:
+def feature_lines(word: str, folded: bool = True) -> str:
     """The word's OWN and LENT feature names, a line each."""
     word = unicodedata.normalize("NFKC", word).replace("\n", " ")
-    lower = tokenizer.normalize(word)
+    if folded:
+        word = tokenizer.without_marks(word)
+    lower = tokenizer.normalize(word, folded)
     shape = "".join([sign for sign, _ in itertools.groupby(map(_sign, word))])  # McCoy: XxXx
     return (
         f"{as_name(lower)}\ncased:{word}\nshape:{shape[:8]}\ncapital:{word[:1].isupper()}\n"
@@ -43,7 +45,7 @@ def feature_lines(word: str) -> str:
     )
 
 
-def scan(sentences: Sequence[Sequence[str]]) -> tuple[str, Array, Array]:
+def scan(sentences: Sequence[Sequence[str]], folded: bool = True) -> tuple[str, Array, Array]:
     """The distinct words' feature lines, which of them each word has (-1: none), and the lengths.
 
     "Bank of New South Wales" is longer than a window, so each word in a run of capitalised words
@@ -72,7 +74,7 @@ def scan(sentences: Sequence[Sequence[str]]) -> tuple[str, Array, Array]:
     places = which[:, None] * (OWN + LENT) + np.arange(OWN + LENT)
     places[:, OWN:] = -1
     places[in_run, OWN:] = lent.repeat(lasts - firsts + 1, axis=0)
-    return "".join(map(feature_lines, distinct)), places, lengths
+    return "".join([feature_lines(word, folded) for word in distinct]), places, lengths
 
 
 @dataclasses.dataclass
@@ -82,9 +84,10 @@ class WordFeatures:
     vocabulary: Vocabulary
     scale: Array  # (V,), and 0 for id 0
     syllables: bool  # raw text is split as the training data was: a CJK character a word, or not
+    folded: bool = dataclasses.field(default=True, kw_only=True)  # see `tokenizer.normalize`
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> Encoded:
-        lines, places, lengths = scan(sentences)
+        lines, places, lengths = scan(sentences, self.folded)
         found = self.vocabulary.find(strings.line_keys(tokenizer.to_codes(lines)))
         ids = np.append(found, np.int32(0)).take(places)
         return Encoded.end_to_end(ids, lengths, self.scale)
@@ -96,13 +99,14 @@ class WordFeatures:
         return self.vocabulary.readable_names()
 
     def stored(self) -> tuple[dict[str, Any], str]:
-        return {"syllables": self.syllables}, self.vocabulary.text()
+        return {"syllables": self.syllables, "folded": self.folded}, self.vocabulary.text()
 
     @classmethod
     def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "WordFeatures":
         vocabulary = Vocabulary.from_text(text, len(scale))
-        require(isinstance(header["syllables"], bool), "syllables")
-        return cls(vocabulary, scale, header["syllables"])
+        for name in "syllables", "folded":
+            require(isinstance(header[name], bool), name)
+        return cls(vocabulary, scale, header["syllables"], folded=header["folded"])
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         return split_words(texts, self.syllables)

@@ -9,7 +9,7 @@ import numpy as np
 from rnn_torch.errors import require
 from rnn_torch.kernels.jit import Array
 from rnn_torch.text.encoded import Encoded
-from rnn_torch.text.pieces import PieceFeatures, Pieces
+from rnn_torch.text.pieces import Pieces, stored_pieces
 from rnn_torch.text.word_features import WordFeatures
 
 SLOTS = 4  # a word's pieces are spread evenly over so many features, which makes about their mean
@@ -43,6 +43,7 @@ class WordAndPieceFeatures(WordFeatures):
     def stored(self) -> tuple[dict[str, Any], str]:
         header, lines = super().stored()
         header |= {"source": self.source, "own_features": self.vocabulary.size - 1}
+        header["space_before"] = self.pieces.space_before
         return header, lines + self.pieces.definition
 
     @classmethod
@@ -51,5 +52,7 @@ class WordAndPieceFeatures(WordFeatures):
         require(type(count) is int and count > 0, "own_features")
         definition = text.split("\n", count)[-1]
         own = WordFeatures.from_stored(header, text.removesuffix(definition), scale[: count + 1])
-        theirs = PieceFeatures.from_stored(header, definition, scale[count + 1 :])
-        return cls(own.vocabulary, scale, own.syllables, theirs.pieces, theirs.source)
+        pieces = stored_pieces(header, definition, len(scale) - count - 1)
+        return cls(
+            own.vocabulary, scale, own.syllables, pieces, header["source"], folded=own.folded
+        )

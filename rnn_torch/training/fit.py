@@ -1,6 +1,7 @@
 """`fit`: from examples and settings to a model. It reads no file and prints nothing."""
 
 import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from manual.words import Array
 from rnn_torch import model_file
 from rnn_torch.data.examples import Examples
+from rnn_torch.models import constant_unit
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Recipe
@@ -72,6 +74,14 @@ def candidates(problem: Problem) -> list[Recipe]:
     return [first, *(recipe for recipe in others if recipe.suits(size))]
 
 
+def _giving_shares_for_no_word(network: Network | Joined, shares: Array) -> Network | Joined:
+    first, *others = network.members
+    empty = sum(member.weights[member.architecture.output[-1]] for member in network.members)
+    weights = constant_unit.with_empty_text_shifted(first.weights, np.log(shares) - empty)
+    first = dataclasses.replace(first, weights=weights)
+    return Joined([first, *others]) if others else first
+
+
 class _Contest:
     def __init__(
         self, problem: Problem, watcher: Watcher, processes: Processes, saved: Sequence[Saved]
@@ -92,8 +102,10 @@ class _Contest:
         else:
             own = self._best_trial(self.problem)
             network, logits = own.network(), own.logits
+        if own.recipe.frozen_vectors:
+            network = _giving_shares_for_no_word(network, self._shares(own))
         if self.problem.options.balance:
-            offsets = self._balancing_offsets(own, logits)
+            offsets = balance.offsets(self._shares(own), logits, self.truth.targets)
             network, logits = network.shifted(offsets), logits + offsets.astype(np.float32)
         for member in network.members:
             model_file.round_to_half(member.weights[member.architecture.table(member.weights)])
@@ -105,10 +117,10 @@ class _Contest:
         model.columns, model.summary = self.problem.train.columns, self._summary(own, model, logits)
         return Fitted(model, self.valid or None, logits)
 
-    def _balancing_offsets(self, trial: Trial, logits: Array) -> Array:
+    def _shares(self, trial: Trial) -> Array:
         truth = trial.data.truth
         counts = np.bincount(truth.targets, truth.weights, self.problem.task.outputs)
-        return balance.offsets(counts / counts.sum(), logits, self.truth.targets)
+        return counts / counts.sum()
 
     def _best_trial(self, problem: Problem) -> Trial:
         first, *others = candidates(problem)
