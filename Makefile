@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: train test lint benchmark gpu
+.PHONY: train test lint benchmark gpu newest oldest
 
 train: $(VENV)/.demo
 	$(BIN)/python scripts/train.py $(ARGS)
@@ -22,6 +22,10 @@ benchmark: $(VENV)/.benchmark
 gpu: $(VENV)/.test
 	$(BIN)/python -m pytest -q -m gpu
 	$(BIN)/python scripts/benchmark.py step devices --device cuda $(ARGS)
+
+# Each end of pyproject.toml's ranges, in an environment of its own.
+newest oldest:
+	$(PYTHON) scripts/check_install.py $@ $(ARGS)
 
 # A stamp for each extra that has been installed.
 $(VENV)/.demo $(VENV)/.test $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml constraints.txt

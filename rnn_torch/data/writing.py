@@ -147,8 +147,8 @@ def _parquet(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
             columns = pickle.loads(part.read_bytes())
             for name, found in kinds.items():
                 columns[name] = _series(columns[name], found, changes.in_column(name))
-            polars.DataFrame(columns).write_ipc(part, compression="lz4")
-        scans = [polars.scan_ipc(part, glob=False) for part in parts]
+            polars.DataFrame(columns).write_parquet(part, compression="lz4")
+        scans = [polars.scan_parquet(part, glob=False) for part in parts]
         polars.concat(scans).sink_parquet(path, row_group_size=1 << 16)
     except (polars.exceptions.PolarsError, OverflowError) as error:
         raise InputError(f"Parquet cannot hold these columns ({error}); write JSON Lines") from None
