@@ -138,7 +138,7 @@ def test_label_studios_choices_train_and_are_predicted(cli, tmp_path):
 
 @pytest.mark.parametrize("form", ["label", "accept", "csv"])
 def test_only_what_prodigys_user_accepted_is_read(form, tmp_path):
-    answers = ["accept", "reject", "ignore"] * 20
+    answers = ["accept", "reject", "ignore", "accept", "Reject ", "ignore"] * 10
     records = [
         {"text": text, "answer": answer} | ({"accept": [y]} if form == "accept" else {"label": y})
         for (y, text), answer in zip(REVIEWS, answers, strict=True)

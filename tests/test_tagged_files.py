@@ -189,7 +189,9 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-@pytest.mark.parametrize("layout", ["conll", "table", "a sentence a line", "lists", "pairs"])
+@pytest.mark.parametrize(
+    "layout", ["conll", "table", "a sentence a line", "with commas", "lists", "pairs"]
+)
 def test_each_spelling_of_the_tags_gives_whole_names(file, spelling, layout):
     spelt = [list(map(SPELLINGS[spelling], tags)) for tags in TAGS]
     pairs = list(zip(spelt, WORDS, strict=True))
@@ -200,6 +202,7 @@ def test_each_spelling_of_the_tags_gives_whole_names(file, spelling, layout):
         "a sentence a line": "".join(f"{' '.join(w)}\t{' '.join(t)}\n" for t, w in pairs),
         "lists": json_lines({"tokens": words, "tags": tags} for tags, words in pairs),
     }
+    content["with commas"] = content["a sentence a line"].replace("\t", ",")
     examples = read(file(content[layout]) if layout in content else pairs, request())
     expected = TAGS
     if spelling == "untyped":

@@ -80,7 +80,10 @@ def is_conll(lines: list[str], source: str) -> bool:
     """Whether most lines are a single word with a tag, and some of those tags are O."""
     rows = [_cells(line[:SAMPLE_CHARACTERS]) for line in lines[:SAMPLE]]
     words = _words(rows)
-    column = max(_tag_columns(words), default=None)
+    tag_columns = _tag_columns(words)
+    if len(tag_columns) > 1 and not _is_regular(words):  # a sentence a line, and then its tags
+        return False
+    column = max(tag_columns, default=None)
     if column is None:
         has_sentences = [] in rows or (rows and rows[0][0].startswith("#"))
         if has_sentences and _is_regular(words):

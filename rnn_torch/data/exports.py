@@ -6,7 +6,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rnn_torch.data.columns import SAMPLE
 from rnn_torch.data.examples import ABSENT, Records, Request, counted, is_list
+from rnn_torch.data.labels import class_key
 
 _PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 _NO_LABEL = -1  # Hugging Face's, as in a test part whose labels are secret
@@ -32,14 +34,14 @@ def _is_prodigys(records: Records, request: Request) -> bool:
     before = request.trained_on
     if "answer" in (request.how.label_column, before and before.label) or len(records.columns) < 3:
         return False
-    answers = {str(answer) for answer in records.columns.get("answer", [])}
-    answers -= {ABSENT, "", "None", "nan"}
-    return bool(answers) and answers <= _PRODIGY_ANSWERS
+    some = [class_key(str(answer)) for answer in records.columns.get("answer", [])[:SAMPLE]]
+    given = [answer for answer in some if answer not in (ABSENT, "", "none", "nan")]
+    return 2 * sum(answer in _PRODIGY_ANSWERS for answer in given) > len(given)
 
 
 def _accepted(records: Records) -> tuple[Records, list[str]]:
     """Prodigy also exports what its user turned down."""
-    answers = list(map(str, records.columns["answer"]))
+    answers = [class_key(str(answer)) for answer in records.columns["answer"]]
     kept = [i for i, answer in enumerate(answers) if answer not in ("reject", "ignore")]
     if not kept:
         raise records.error(0, "every record's answer is reject or ignore")
