@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from rnn_torch.teaching.check import check_backward
     from rnn_torch.text.tokenizer import tokenize
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "GRU",
     "LSTM",
