@@ -76,14 +76,19 @@ def _refuse_other_annotations(words: Rows, source: str) -> None:
         tags.refuse_parts_of_speech(column, source)
 
 
+def _is_a_whole_sentence(line: str) -> bool:
+    """Some words, a separator, and as many tags."""
+    *before, last = re.split("[,;|]", line[:SAMPLE_CHARACTERS])
+    return len("".join(before).split()) == len(last.split()) > 2
+
+
 def is_conll(lines: list[str], source: str) -> bool:
     """Whether most lines are a single word with a tag, and some of those tags are O."""
     rows = [_cells(line[:SAMPLE_CHARACTERS]) for line in lines[:SAMPLE]]
     words = _words(rows)
-    tag_columns = _tag_columns(words)
-    if len(tag_columns) > 1 and not _is_regular(words):  # a sentence a line, and then its tags
+    if 2 * sum(map(_is_a_whole_sentence, lines[:SAMPLE])) > len(words):
         return False
-    column = max(tag_columns, default=None)
+    column = max(_tag_columns(words), default=None)
     if column is None:
         has_sentences = [] in rows or (rows and rows[0][0].startswith("#"))
         if has_sentences and _is_regular(words):
