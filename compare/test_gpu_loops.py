@@ -91,7 +91,7 @@ def test_triton_compiles(capability, name, H, tmp_path, monkeypatch):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from rnn_torch.kernels import triton_recurrence
+    from rnn_torch.kernels.gpu import recurrence as triton_recurrence
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel, constants = getattr(triton_recurrence, name), triton_recurrence.settings("RNN_TANH", H)

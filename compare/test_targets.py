@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from rnn_torch.kernels.simd import VECTOR_BYTES
+from rnn_torch.kernels.cpu.simd import VECTOR_BYTES
 
 CHECK = """
-from rnn_torch.kernels.simd import VECTOR_BYTES
+from rnn_torch.kernels.cpu.simd import VECTOR_BYTES
 from rnn_torch.models.registry import ELMAN, LSTM
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.teaching.parity import random_case, results

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from rnn_torch import files
 from rnn_torch.errors import InputError
-from rnn_torch.kernels.jit import Array
+from rnn_torch.kernels.cpu.jit import Array
 
 Tensors = dict[str, Array]
 

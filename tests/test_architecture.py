@@ -64,7 +64,7 @@ def test_each_file_imports_only_what_lies_below_it(path):
     ours = {layer_of(".".join(parts)) for parts in found if parts[0] == "rnn_torch"} - {None}
     ours -= {"modules"} if "modules.cells" in ours else set()  # `from modules import cells`
     assert ours <= set(LAYERS[: LAYERS.index(layer) + 1])
-    late = "triton" in path.name or path.name == "network.py"  # the second only for its nn.Module
+    late = "gpu" in path.parts or path.name == "network.py"  # the second only for its nn.Module
     if LAYERS.index(layer) < LAYERS.index("modules.words") and not late:
         assert "torch" not in outside
     if layer.startswith(("fused", "modules")):

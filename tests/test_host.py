@@ -14,7 +14,7 @@ import torch
 
 import rnn_torch
 from compare.layers import CELLS, every_cell
-from rnn_torch.kernels import scratch
+from rnn_torch.kernels.cpu import scratch
 
 STEP = """
 import os, sys, torch
@@ -92,7 +92,7 @@ def test_borrowed_memory_is_lent_again_only_when_every_view_of_it_is_gone():
 def test_a_cut_cache_file_is_compiled_again(tmp_path, suffix, kept):
     script = """
         import numpy as np
-        from rnn_torch.kernels import dense, threads
+        from rnn_torch.kernels.cpu import dense, threads
         print(dense.matmul(np.ones((1, 2)), np.ones((2, 1)), threads.ALONE))
     """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
@@ -137,7 +137,7 @@ def test_an_install_that_cannot_be_written_to(tmp_path, cacheable):
     """Files stand where the cache folders would go, which stops even root."""
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(rnn_torch.__file__).parent, tmp_path / "rnn_torch", ignore=ignored)
-    (tmp_path / "rnn_torch/kernels/__pycache__").touch()
+    (tmp_path / "rnn_torch/kernels/cpu/__pycache__").touch()
     (tmp_path / "home").mkdir() if cacheable else (tmp_path / "home").touch()
     environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     environment.pop("NUMBA_CACHE_DIR", None)
@@ -151,7 +151,7 @@ def test_an_install_that_cannot_be_written_to(tmp_path, cacheable):
 def test_using_one_cell_compiles_no_other(tmp_path):
     script = """
         import torch, rnn_torch
-        from rnn_torch.kernels import cells
+        from rnn_torch.kernels.cpu import cells
         for other in cells.ElmanTanh, cells.ElmanReLU, cells.LSTM:
             other.forward = None
         print(rnn_torch.GRU(2, 3)(torch.ones(9, 2))[0].shape)

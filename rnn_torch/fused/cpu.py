@@ -9,9 +9,9 @@ from torch import Tensor
 from rnn_torch.fused import host
 from rnn_torch.fused.host import as_rows
 from rnn_torch.fused.layer import TENSORS, Layer, Outputs
-from rnn_torch.kernels import bptt, layout, operands, recurrence
-from rnn_torch.kernels.jit import OptionalArray
-from rnn_torch.kernels.scratch import borrow
+from rnn_torch.kernels.cpu import bptt, layout, operands, recurrence
+from rnn_torch.kernels.cpu.jit import OptionalArray
+from rnn_torch.kernels.cpu.scratch import borrow
 from rnn_torch.modules.cells import CELLS
 
 Gradients = tuple[Tensor | None, ...]

@@ -110,7 +110,7 @@ class Triton(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *fields: Any) -> Outputs:
-        from rnn_torch.kernels import triton_recurrence
+        from rnn_torch.kernels.gpu import recurrence as triton_recurrence
 
         layer = Layer(*fields)
         z, lengths = layer.x, layer.lengths
@@ -123,7 +123,7 @@ class Triton(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, dstates: Tensor, dh_n: Tensor) -> tuple[Tensor | None, ...]:
-        from rnn_torch.kernels import triton_recurrence
+        from rnn_torch.kernels.gpu import recurrence as triton_recurrence
 
         h, *tensors = ctx.saved_tensors
         if host.needs_plain(dstates, dh_n):

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from rnn_torch.fused import internals
 from rnn_torch.fused.layer import Layer, Outputs, step_by_step, through
-from rnn_torch.kernels.jit import OptionalArray
-from rnn_torch.kernels.threads import Team
+from rnn_torch.kernels.cpu.jit import OptionalArray
+from rnn_torch.kernels.cpu.threads import Team
 from rnn_torch.modules.words import is_recording
 
 FLOATS = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from rnn_torch.fused import gpu, host, internals, routes
 from rnn_torch.fused.layer import Layer
-from rnn_torch.kernels import classifiers, rows, two_way, window
+from rnn_torch.kernels.cpu import classifiers, rows, two_way, window
 from rnn_torch.modules import cells
 from rnn_torch.modules.pooling import max_over_time
 from rnn_torch.modules.words import Words, lookup

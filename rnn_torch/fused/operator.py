@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rnn_torch.fused import cpu, gpu, host, internals
 from rnn_torch.fused.layer import TENSORS, Layer, Outputs, through
-from rnn_torch.kernels import operands
+from rnn_torch.kernels.cpu import operands
 from rnn_torch.modules.cells import CELLS
 
 

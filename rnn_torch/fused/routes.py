@@ -8,7 +8,7 @@ from torch import Tensor
 from rnn_torch.fused import cpu, gpu, host, internals, operator
 from rnn_torch.fused.builtin import builtin
 from rnn_torch.fused.layer import Layer, Outputs, one_step, step_by_step, through
-from rnn_torch.kernels.recurrence import FEW_WORDS, MAX_HIDDEN
+from rnn_torch.kernels.cpu.recurrence import FEW_WORDS, MAX_HIDDEN
 from rnn_torch.modules.cells import State
 
 MAX_FULL_LSTM = 320  # hidden units

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from manual.words import Array, Weights
-from rnn_torch.kernels import rows
-from rnn_torch.kernels.threads import ALONE, Team
+from rnn_torch.kernels.cpu import rows
+from rnn_torch.kernels.cpu.threads import ALONE, Team
 from rnn_torch.models.registry import Architecture
 from rnn_torch.text.chunks import cores, over_chunks
 from rnn_torch.text.encoded import Encoded, in_batches

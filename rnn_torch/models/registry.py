@@ -17,7 +17,7 @@ import manual.window
 import rnn_torch
 from manual.words import Weights
 from rnn_torch.errors import InputError
-from rnn_torch.kernels import cells, classifiers, two_way, window
+from rnn_torch.kernels.cpu import cells, classifiers, two_way, window
 from rnn_torch.models import initial, recipes
 from rnn_torch.models.initial import Shapes
 from rnn_torch.models.recipes import Recipe

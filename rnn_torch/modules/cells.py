@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from rnn_torch.kernels import cells as kernels
+from rnn_torch.kernels.cpu import cells as kernels
 
 State = tuple[Tensor, ...]  # (h,), or an LSTM's (h, c)
 

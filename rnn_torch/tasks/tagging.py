@@ -14,7 +14,7 @@ from rnn_torch.data.examples import Examples, counted, shown
 from rnn_torch.data.labels import MAX_CLASSES
 from rnn_torch.data.tags import spans, types_of
 from rnn_torch.errors import InputError, require
-from rnn_torch.kernels.decoding import best_tags
+from rnn_torch.kernels.cpu.decoding import best_tags
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings

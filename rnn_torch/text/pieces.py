@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from rnn_torch.errors import LibraryError, needing, require
-from rnn_torch.kernels.jit import Array
+from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
 

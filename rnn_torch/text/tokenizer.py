@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rnn_torch.kernels import strings
+from rnn_torch.kernels.cpu import strings
 
 Codes = NDArray[np.uint32]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnn_torch.errors import require
-from rnn_torch.kernels import hashing, strings
+from rnn_torch.kernels.cpu import hashing, strings
 from rnn_torch.text.tokenizer import Codes, from_codes, to_codes
 
 

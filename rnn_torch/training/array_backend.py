@@ -8,8 +8,8 @@ from manual.adam import BETA_1, BETA_2, adam_step, corrections, next_step
 from manual.losses import cross_entropy
 from manual.sgd import clipped, sgd_step
 from manual.words import Array, Gradients, Weights
-from rnn_torch.kernels import adam, rows
-from rnn_torch.kernels.threads import Team
+from rnn_torch.kernels.cpu import adam, rows
+from rnn_torch.kernels.cpu.threads import Team
 from rnn_torch.models.network import Network
 from rnn_torch.training.batches import Batch
 

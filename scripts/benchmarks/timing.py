@@ -22,7 +22,7 @@ Work = Callable[[], Any]
 def machine(device: str) -> str:
     import torch
 
-    from rnn_torch.kernels.simd import VECTOR_BYTES
+    from rnn_torch.kernels.cpu.simd import VECTOR_BYTES
 
     info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     names = [line.split(": ")[1] for line in info.splitlines() if line.startswith("model name")]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, kernel
+from rnn_torch.kernels.cpu.jit import Array, kernel
 
 # In ln p. A window sees each word alone, so it would split a name whose words differ in type.
 START_COST = 1.0  # of every entity

@@ -7,7 +7,7 @@ W_hh goes step by step; the others take a block at once.
 
 from typing import Any, NamedTuple
 
-from rnn_torch.kernels.blocks import (
+from rnn_torch.kernels.cpu.blocks import (
     BLOCK,
     GROUP,
     gather,
@@ -18,11 +18,11 @@ from rnn_torch.kernels.blocks import (
     scatter,
     share,
 )
-from rnn_torch.kernels.cells import Cell, step
-from rnn_torch.kernels.dense import COST, STRIP
-from rnn_torch.kernels.jit import NO_ROWS, Array, OptionalArray, inner, kernel_calling
-from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.operands import (
+from rnn_torch.kernels.cpu.cells import Cell, step
+from rnn_torch.kernels.cpu.dense import COST, STRIP
+from rnn_torch.kernels.cpu.jit import NO_ROWS, Array, OptionalArray, inner, kernel_calling
+from rnn_torch.kernels.cpu.layout import Layout
+from rnn_torch.kernels.cpu.operands import (
     Values,
     Weights,
     misfit,
@@ -31,11 +31,11 @@ from rnn_torch.kernels.operands import (
     values_fit,
     weights_fit,
 )
-from rnn_torch.kernels.scratch import Room, reserve
-from rnn_torch.kernels.simd import assign
-from rnn_torch.kernels.threads import WHOLE, Part, Team, ran_in_parts
-from rnn_torch.kernels.tiles import copy, dots, product
-from rnn_torch.kernels.views import block_of, in_whole_vectors, own, rows_of, turned
+from rnn_torch.kernels.cpu.scratch import Room, reserve
+from rnn_torch.kernels.cpu.simd import assign
+from rnn_torch.kernels.cpu.threads import WHOLE, Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.tiles import copy, dots, product
+from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, own, rows_of, turned
 
 # Above this the weights outgrow a core's cache, and torch's products over all cores do as well.
 MAX_HIDDEN = 512

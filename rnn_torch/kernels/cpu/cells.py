@@ -8,8 +8,8 @@ and from h, and that part of the old state's which does not come through W_hh.
 
 from typing import NamedTuple
 
-from rnn_torch.kernels.activations import ReLU, Tanh, flushed
-from rnn_torch.kernels.simd import Groups, Vector, groupwise
+from rnn_torch.kernels.cpu.activations import ReLU, Tanh, flushed
+from rnn_torch.kernels.cpu.simd import Groups, Vector, groupwise
 
 Vectors = list[Vector]
 

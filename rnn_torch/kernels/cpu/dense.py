@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, inner, kernel_calling, matrix
-from rnn_torch.kernels.scratch import reserve
-from rnn_torch.kernels.simd import add, assign
-from rnn_torch.kernels.threads import Part, Team, ran_in_parts
-from rnn_torch.kernels.tiles import copy, load, product
-from rnn_torch.kernels.views import block_of, in_whole_vectors, own, rows_of, turned
+from rnn_torch.kernels.cpu.jit import Array, inner, kernel_calling, matrix
+from rnn_torch.kernels.cpu.scratch import reserve
+from rnn_torch.kernels.cpu.simd import add, assign
+from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.tiles import copy, load, product
+from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, own, rows_of, turned
 
 BLOCK = 96  # rows at a time
 STRIP = 16  # rows that stay in one part: a cache line of float32, once transposed

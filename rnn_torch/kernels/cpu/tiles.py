@@ -5,9 +5,9 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from rnn_torch.kernels.jit import Array, inner, intrinsic, routine
-from rnn_torch.kernels.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign, fetch_line
-from rnn_torch.kernels.views import block_of, rows_of, turned
+from rnn_torch.kernels.cpu.jit import Array, inner, intrinsic, routine
+from rnn_torch.kernels.cpu.simd import I64, REGISTERS, VECTOR_BYTES, Lanes, View, assign, fetch_line
+from rnn_torch.kernels.cpu.views import block_of, rows_of, turned
 
 # A tile of the result stays in registers, beside one row of b and one number of a.
 TILE_ROWS = 6

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, inner, kernel
-from rnn_torch.kernels.simd import prefetch
+from rnn_torch.kernels.cpu.jit import Array, inner, kernel
+from rnn_torch.kernels.cpu.simd import prefetch
 
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 _AHEAD = 48  # keys whose places are fetched early, since a large table lies outside the cache

@@ -13,8 +13,8 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from rnn_torch.kernels import internals
-from rnn_torch.kernels.jit import intrinsic
+from rnn_torch.kernels.cpu import internals
+from rnn_torch.kernels.cpu.jit import intrinsic
 
 
 def _registers() -> tuple[int, int]:

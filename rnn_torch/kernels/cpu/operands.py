@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from rnn_torch.kernels.cells import Cell
-from rnn_torch.kernels.jit import Array, OptionalArray, inner
-from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.scratch import borrow
-from rnn_torch.kernels.views import in_whole_vectors, turned
+from rnn_torch.kernels.cpu.cells import Cell
+from rnn_torch.kernels.cpu.jit import Array, OptionalArray, inner
+from rnn_torch.kernels.cpu.layout import Layout
+from rnn_torch.kernels.cpu.scratch import borrow
+from rnn_torch.kernels.cpu.views import in_whole_vectors, turned
 
 
 class Weights(NamedTuple):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, kernel, matrix
-from rnn_torch.kernels.simd import elementwise, prefetch
+from rnn_torch.kernels.cpu.jit import Array, kernel, matrix
+from rnn_torch.kernels.cpu.simd import elementwise, prefetch
 
 AHEAD = 4  # rows fetched early
 _EVERY_ROW = np.empty(0, np.int64)

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array
-from rnn_torch.kernels.simd import LINE
+from rnn_torch.kernels.cpu.jit import Array
+from rnn_torch.kernels.cpu.simd import LINE
 
 SMALL_BYTES = 1 << 16  # malloc reuses anything smaller by itself
 POOL_BYTES = 64 << 20  # the most that `borrow` keeps

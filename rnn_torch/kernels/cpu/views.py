@@ -4,9 +4,9 @@ from typing import Any
 
 from numba import types
 
-from rnn_torch.kernels.internals import value_of
-from rnn_torch.kernels.jit import inner, intrinsic
-from rnn_torch.kernels.simd import I64, VECTOR_BYTES, View
+from rnn_torch.kernels.cpu.internals import value_of
+from rnn_torch.kernels.cpu.jit import inner, intrinsic
+from rnn_torch.kernels.cpu.simd import I64, VECTOR_BYTES, View
 
 
 def _matrix_type(array: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, kernel
+from rnn_torch.kernels.cpu.jit import Array, kernel
 
 SPACE, NEWLINE = ord(" "), ord("\n")
 GAP = ord("▁")  # the token for a space between syllables

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, kernel
+from rnn_torch.kernels.cpu.jit import Array, kernel
 
 
 class Classes(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, inner, kernel
+from rnn_torch.kernels.cpu.jit import Array, inner, kernel
 
 BANDS, BAND = 10, 3  # texts are compared if they agree in one whole band of hashes
 HASHES = 32  # a whole number of vectors, and at least BANDS * BAND

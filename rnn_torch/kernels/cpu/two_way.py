@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from manual.words import Gradients, Weights
-from rnn_torch.kernels import bptt, dense, layout, operands, recurrence, rows
-from rnn_torch.kernels.cells import Cell
-from rnn_torch.kernels.classifiers import layer_of, layer_shapes
-from rnn_torch.kernels.jit import Array, OptionalArray
-from rnn_torch.kernels.scratch import borrow
-from rnn_torch.kernels.threads import Team
+from rnn_torch.kernels.cpu import bptt, dense, layout, operands, recurrence, rows
+from rnn_torch.kernels.cpu.cells import Cell
+from rnn_torch.kernels.cpu.classifiers import layer_of, layer_shapes
+from rnn_torch.kernels.cpu.jit import Array, OptionalArray
+from rnn_torch.kernels.cpu.scratch import borrow
+from rnn_torch.kernels.cpu.threads import Team
 
 SUFFIXES = "", "_reverse"
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manual.words import Gradients, Weights
-from rnn_torch.kernels import bptt, dense, layout, operands, pooling, recurrence, rows
-from rnn_torch.kernels.cells import Cell
-from rnn_torch.kernels.jit import Array, OptionalArray
-from rnn_torch.kernels.scratch import borrow
-from rnn_torch.kernels.threads import Team
+from rnn_torch.kernels.cpu import bptt, dense, layout, operands, pooling, recurrence, rows
+from rnn_torch.kernels.cpu.cells import Cell
+from rnn_torch.kernels.cpu.jit import Array, OptionalArray
+from rnn_torch.kernels.cpu.scratch import borrow
+from rnn_torch.kernels.cpu.threads import Team
 
 
 class Bag:

@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils, event
 from numpy.typing import NDArray
 
-from rnn_torch.kernels.internals import NO_ALLOCATION
+from rnn_torch.kernels.cpu.internals import NO_ALLOCATION
 
 Array = NDArray[Any]
 OptionalArray = Any  # None where a launcher is called, and an array of no rows in its kernel

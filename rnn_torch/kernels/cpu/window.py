@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from manual.words import Gradients, Weights
-from rnn_torch.kernels import dense, layout, rows
-from rnn_torch.kernels.activations import BY_NAME, Activation, activate, back_through
-from rnn_torch.kernels.jit import Array, inner, kernel_calling, matrix
-from rnn_torch.kernels.scratch import Room, borrow, reserve
-from rnn_torch.kernels.simd import add, assign
-from rnn_torch.kernels.threads import Part, Team, ran_in_parts
-from rnn_torch.kernels.tiles import clear_margin, copy, load, product
-from rnn_torch.kernels.views import block_of, own, rows_of, turned
+from rnn_torch.kernels.cpu import dense, layout, rows
+from rnn_torch.kernels.cpu.activations import BY_NAME, Activation, activate, back_through
+from rnn_torch.kernels.cpu.jit import Array, inner, kernel_calling, matrix
+from rnn_torch.kernels.cpu.scratch import Room, borrow, reserve
+from rnn_torch.kernels.cpu.simd import add, assign
+from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.tiles import clear_margin, copy, load, product
+from rnn_torch.kernels.cpu.views import block_of, own, rows_of, turned
 
 BLOCK = 96  # words at a time
 MIN_WORDS = 16  # that a thread is worth waking for

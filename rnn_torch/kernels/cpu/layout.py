@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, inner
+from rnn_torch.kernels.cpu.jit import Array, inner
 
 
 class Layout(NamedTuple):

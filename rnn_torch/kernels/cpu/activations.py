@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rnn_torch.kernels.simd import Vector, elementwise_method
+from rnn_torch.kernels.cpu.simd import Vector, elementwise_method
 
 NEGLIGIBLE = {32: 1e-30, 64: 1e-290}  # by bits: far above the denormal numbers, which are slow
 

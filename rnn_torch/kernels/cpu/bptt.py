@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from rnn_torch.kernels.blocks import (
+from rnn_torch.kernels.cpu.blocks import (
     BLOCK,
     GROUP,
     gather,
@@ -13,11 +13,11 @@ from rnn_torch.kernels.blocks import (
     scatter,
     share,
 )
-from rnn_torch.kernels.cells import Cell, step_back
-from rnn_torch.kernels.dense import COST, STRIP, add_up
-from rnn_torch.kernels.jit import NO_ROWS, Array, inner, kernel_calling
-from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.operands import (
+from rnn_torch.kernels.cpu.cells import Cell, step_back
+from rnn_torch.kernels.cpu.dense import COST, STRIP, add_up
+from rnn_torch.kernels.cpu.jit import NO_ROWS, Array, inner, kernel_calling
+from rnn_torch.kernels.cpu.layout import Layout
+from rnn_torch.kernels.cpu.operands import (
     Values,
     Weights,
     first_record,
@@ -27,11 +27,11 @@ from rnn_torch.kernels.operands import (
     values_fit,
     weights_fit,
 )
-from rnn_torch.kernels.scratch import Room, reserve
-from rnn_torch.kernels.simd import add, assign
-from rnn_torch.kernels.threads import Part, Team, ran_in_parts
-from rnn_torch.kernels.tiles import copy, product
-from rnn_torch.kernels.views import block_of, in_whole_vectors, own, rows_of, turned
+from rnn_torch.kernels.cpu.scratch import Room, reserve
+from rnn_torch.kernels.cpu.simd import add, assign
+from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.tiles import copy, product
+from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, own, rows_of, turned
 
 
 class _Scratch(NamedTuple):

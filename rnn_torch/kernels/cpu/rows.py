@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.dense import COST
-from rnn_torch.kernels.jit import Array, OptionalArray, inner, kernel, matrix
-from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.scratch import borrow
-from rnn_torch.kernels.simd import LINE, assign, elementwise, prefetch
-from rnn_torch.kernels.threads import Part, Team, ran_in_parts
-from rnn_torch.kernels.views import rows_of
+from rnn_torch.kernels.cpu.dense import COST
+from rnn_torch.kernels.cpu.jit import Array, OptionalArray, inner, kernel, matrix
+from rnn_torch.kernels.cpu.layout import Layout
+from rnn_torch.kernels.cpu.scratch import borrow
+from rnn_torch.kernels.cpu.simd import LINE, assign, elementwise, prefetch
+from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.views import rows_of
 
 AHEAD = 24  # rows fetched early, since a large table lies outside the cache
 ENTRY_BITS = 32  # an id and its entry's number are sorted as one integer, the id above

@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from rnn_torch.kernels.jit import intrinsic
-from rnn_torch.kernels.simd import I32, I64
+from rnn_torch.kernels.cpu.jit import intrinsic
+from rnn_torch.kernels.cpu.simd import I32, I64
 
 # Multiply-adds that repay waking one more thread, and starting one.
 MIN_WORK, MIN_WORK_TO_START = 200_000, 8_000_000

@@ -4,12 +4,12 @@ A block holds a few steps of some sequences, side by side. Its columns may come 
 the gates, each widened to whole vectors; the margins hold zeros.
 """
 
-from rnn_torch.kernels.jit import Array, inner
-from rnn_torch.kernels.layout import Layout, row_of
-from rnn_torch.kernels.simd import assign
-from rnn_torch.kernels.threads import Part
-from rnn_torch.kernels.tiles import load
-from rnn_torch.kernels.views import block_of, in_whole_vectors, rows_of
+from rnn_torch.kernels.cpu.jit import Array, inner
+from rnn_torch.kernels.cpu.layout import Layout, row_of
+from rnn_torch.kernels.cpu.simd import assign
+from rnn_torch.kernels.cpu.threads import Part
+from rnn_torch.kernels.cpu.tiles import load
+from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, rows_of
 
 GROUP = 48  # sequences that go through time together
 BLOCK = 96  # rows in a block

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rnn_torch.kernels.jit import Array, kernel, matrix
-from rnn_torch.kernels.layout import Layout
-from rnn_torch.kernels.scratch import borrow
-from rnn_torch.kernels.simd import elementwise
-from rnn_torch.kernels.views import rows_of
+from rnn_torch.kernels.cpu.jit import Array, kernel, matrix
+from rnn_torch.kernels.cpu.layout import Layout
+from rnn_torch.kernels.cpu.scratch import borrow
+from rnn_torch.kernels.cpu.simd import elementwise
+from rnn_torch.kernels.cpu.views import rows_of
 
 # A NaN stays: no test holds for it, and 0 times it is NaN.
 _larger = elementwise(lambda best, h: (h - best).where(">", 0, h, best + h * 0))
