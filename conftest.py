@@ -29,10 +29,9 @@ def a_gpu_only_for_gpu_tests(request, monkeypatch):
 @pytest.fixture
 def by_cudnns_route(monkeypatch):
     """CPU tensors take the way of CUDA's, which then ends in torch's own CPU operations."""
-    from rnn_torch.fused import gpu, host
+    from rnn_torch.ops import dispatch
 
-    monkeypatch.setattr(gpu, "kind", lambda tensor: "cuda" if tensor.is_cpu else tensor.device.type)
-    monkeypatch.setattr(host, "on_kernels", lambda tensor: False)
+    monkeypatch.setattr(dispatch, "device_of", lambda x: "cuda" if x.is_cpu else x.device.type)
 
 
 @pytest.fixture(params=["cpu", "cudnn"])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rnn_torch.models.registry import ARCHITECTURES, ELMAN, GRU, LSTM, LSTM_TAGGER, SOFTMAX, WINDOW
+from rnn_torch.models.registry import ARCHITECTURES, ELMAN, GRU, LSTM, SOFTMAX, WINDOW, find
 
 KINDS = {
     **{f"{entry.name}-{entry.task}": {"architecture": entry} for entry in ARCHITECTURES},
@@ -17,7 +17,7 @@ KINDS = {
     "lstm-embedded": {"architecture": LSTM, "embedding": 19, "features": 2},
     "lstm-max": {"architecture": LSTM, "pool": "max", "embedding": 5},
     "softmax-scaled": {"architecture": SOFTMAX, "features": 3},
-    "lstm-tag-scaled": {"architecture": LSTM_TAGGER, "embedding": 19, "features": 2},
+    "lstm-tag-scaled": {"architecture": find("lstm", "tag"), "embedding": 19, "features": 2},
     "window-relu": {"architecture": WINDOW, "activation": "relu", "features": 2, "radius": 1},
     "window-sigmoid": {
         "architecture": WINDOW,

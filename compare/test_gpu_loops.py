@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from compare.layers import as_state, outcome, twins
-from rnn_torch.fused import builtin, gpu
-from rnn_torch.fused.layer import Layer, step_by_step, through
-from rnn_torch.modules.cells import CELLS
+from rnn_torch.cells import CELLS
+from rnn_torch.ops import builtin, gpu
+from rnn_torch.ops.layer import Layer, step_by_step, through
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
 
 pytest.importorskip("triton")
@@ -19,7 +19,7 @@ INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 def check(loop, device, mode, dtype, H, lengths, reverse):
     torch.manual_seed(0)
-    T, B, cell = max([*(lengths or [5]), 1]), len(lengths or [5, 5]), CELLS[mode].kernel
+    T, B, cell = max([*(lengths or [5]), 1]), len(lengths or [5, 5]), CELLS[mode]
     Z = cell.gates * H
     tensors = {"x": torch.randn(T, B, Z), "W_hh": torch.randn(Z, H) * 0.5 / H**0.5}
     if reverse:  # the others take x as projected
@@ -86,15 +86,15 @@ def test_triton_in_its_interpreter():
 @pytest.mark.skipif(INTERPRETED, reason="the interpreter compiles nothing")
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize("name", ["forward_kernel", "backward_kernel"])
-@pytest.mark.parametrize("H", [50, gpu.MAX_TRITON_HIDDEN])
+@pytest.mark.parametrize("H", [50, 128])
 def test_triton_compiles(capability, name, H, tmp_path, monkeypatch):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from rnn_torch.kernels.gpu import recurrence as triton_recurrence
+    from rnn_torch.kernels.gpu import recurrence
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel, constants = getattr(triton_recurrence, name), triton_recurrence.settings("RNN_TANH", H)
+    kernel, constants = getattr(recurrence, name), recurrence.ElmanKernel(relu=False).settings(H)
     options = {"num_warps": constants.pop("num_warps")}
     signature = dict.fromkeys(kernel.arg_names, "*fp32") | {"lengths": "*i64", "B": "i32"}
     source = triton.compiler.ASTSource(

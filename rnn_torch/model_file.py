@@ -8,9 +8,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from manual.words import Array
 from rnn_torch import files
 from rnn_torch.errors import InputError
-from rnn_torch.kernels.cpu.jit import Array
 
 Tensors = dict[str, Array]
 

@@ -115,7 +115,7 @@ def _remembers(cell: str, distance: int, seed: int) -> float:
 
     torch.manual_seed(seed)
     net = getattr(rnn_torch, f"{cell}Classifier")(vocab_size=10, hidden_size=32, embedding_dim=16)
-    if net.gates > 1:
+    if net.cell.gates > 1:
         net.b_h.data[32:64] = KEEPING
     optimizer = torch.optim.Adam(net.parameters(), lr=0.003)
 

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 import rnn_torch
 from compare.layers import CELLS, every_cell, parts, twins
 from rnn_torch import ElmanClassifier, ElmanRNN
-from rnn_torch.fused.layer import Layer
+from rnn_torch.ops.layer import Layer
 from rnn_torch.teaching.measure import assert_close
 
 STACKED = {"num_layers": 2, "batch_first": True, "bidirectional": True}
@@ -97,7 +97,7 @@ def test_opcheck(full, both_routes):
         weights = tensor(16, 4), tensor(16, 3), tensor(16), tensor(16), None
         start, lengths = (tensor(1, 2, 4), tensor(1, 2, 4)), torch.tensor([5, 0])
         layer = Layer(tensor(5, 2, 3), *weights, *start, lengths, mode="LSTM", reverse=True)
-    arguments = True, *layer
+    arguments = True, "auto", *layer
     report = torch.library.opcheck(torch.ops.rnn_torch.recurrence.default, arguments)
     assert set(report.values()) == {"SUCCESS"}
 

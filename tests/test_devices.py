@@ -9,8 +9,7 @@ import pytest
 import torch
 
 import rnn_torch
-from rnn_torch.fused import builtin, gpu
-from rnn_torch.modules import cells
+from rnn_torch.ops import builtin, dispatch
 from rnn_torch.options import Options
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.training import torch_backend
@@ -79,8 +78,8 @@ def test_a_default_step_launches_few_operations(on_the_stand_in, monkeypatch):
     def one_launch(x, h, weights, *_):  # as cuDNN is
         return (states := x @ weights[1]), states[-1:]
 
-    monkeypatch.setattr(gpu, "kind", lambda _: "cuda")
-    monkeypatch.setitem(builtin.CELLS, "RNN_TANH", cells.TANH._replace(builtin=one_launch))
+    monkeypatch.setattr(dispatch, "device_of", lambda _: "cuda")
+    monkeypatch.setitem(builtin.OPERATIONS, "RNN_TANH", one_launch)
     data = samples.reviews(320), samples.reviews(4)
     ten, twenty = (on_the_stand_in(*data, recipe="memory", batch_size=n)[1] for n in (32, 16))
     assert (twenty - ten).total() / 10 <= 50, twenty - ten
@@ -124,7 +123,7 @@ def test_cudnn_runs_in_full_precision_and_infers_without_training(by_cudnns_rout
         seen.append((backends.cudnn.rnn.fp32_precision, args[6]))
         return torch.gru(*args)
 
-    monkeypatch.setitem(builtin.CELLS, "GRU", cells.GRU._replace(builtin=spy))
+    monkeypatch.setitem(builtin.OPERATIONS, "GRU", spy)
     rnn, x, before = rnn_torch.GRU(2, 3), torch.ones(4, 2), backends.cudnn.rnn.fp32_precision
     rnn(x)
     with torch.no_grad():
@@ -137,7 +136,7 @@ def test_cudnns_precision_still_inherits_afterwards():
     """In a new process: torch.export, which other tests call, ends the inheriting for good."""
     program = (
         "import torch\n"
-        "from rnn_torch.fused import gpu\n"
+        "from rnn_torch.ops import gpu\n"
         "with gpu._full_float32():\n"
         "    assert torch.backends.cudnn.rnn.fp32_precision == 'ieee'\n"
         "assert torch.backends.cudnn.rnn.fp32_precision == 'tf32'\n"

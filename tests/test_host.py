@@ -92,8 +92,9 @@ def test_borrowed_memory_is_lent_again_only_when_every_view_of_it_is_gone():
 def test_a_cut_cache_file_is_compiled_again(tmp_path, suffix, kept):
     script = """
         import numpy as np
-        from rnn_torch.kernels.cpu import dense, threads
-        print(dense.matmul(np.ones((1, 2)), np.ones((2, 1)), threads.ALONE))
+        from rnn_torch.kernels.cpu import dense
+        from rnn_torch.kernels.interface import ALONE
+        print(dense.matmul(np.ones((1, 2)), np.ones((2, 1)), ALONE))
     """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     run(script, "", env=environment)
@@ -164,7 +165,7 @@ def test_using_one_cell_compiles_no_other(tmp_path):
 def test_without_openmp_the_kernels_start_threads_of_their_own():
     script = """
         import multiprocessing, time
-        from rnn_torch.fused import host, internals
+        from rnn_torch.ops import host, internals
         torch.set_num_threads(2)
         expected = step()
         host._openmp_launcher.cache_clear()

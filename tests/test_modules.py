@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -203,7 +205,7 @@ def test_weights_of_mixed_types_never_reach_a_kernel(make):
 
 @every_module
 def test_the_plain_form_needs_no_kernel_and_no_private_name(make, monkeypatch):
-    from rnn_torch.fused import host, internals
+    from rnn_torch.ops import host, internals
 
     for module in host, internals:
         for name, _ in inspect.getmembers(module, inspect.isfunction):
@@ -223,3 +225,16 @@ def test_printing_shows_the_sizes():
         "WindowTagger(vocab_size=10, embedding_dim=5, hidden_size=4, num_tags=3, radius=2, "
         "activation='tanh')",
     ]
+
+
+def test_the_modules_need_no_numba():
+    script = (
+        "import sys; sys.modules['numba'] = sys.modules['llvmlite'] = None\n"
+        "import torch, rnn_torch\n"
+        "for impl in 'autograd', 'auto':\n"
+        "    net = rnn_torch.ElmanClassifier(9, 4, impl=impl)\n"
+        "    net.loss(torch.tensor([[1, 2]]), [2], torch.tensor([0])).backward()\n"
+        "    print(rnn_torch.GRU(2, 3, impl=impl)(torch.ones(5, 2))[0].shape, net.W_hh.grad.shape)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == "torch.Size([5, 3]) torch.Size([4, 4])\n" * 2

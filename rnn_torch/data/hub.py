@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors
 
+from manual.words import Array
 from rnn_torch import files
 from rnn_torch.errors import InputError, needing
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text.pieces import Pieces
 
 SHORT_NAMES = {"english": "sentence-transformers/all-MiniLM-L6-v2"}

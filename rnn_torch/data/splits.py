@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.cpu.jit import Array
+from manual.words import Array
 
 # A part that is held out must have this many rows, to know an accuracy to about 3 points, and this
 # many a class. If that is more than this share of the data, cross-validation is used instead.

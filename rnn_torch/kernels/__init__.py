@@ -1,1 +1,1 @@
-"""Fused kernels. The CPU ones are Numba over NumPy arrays and import no torch."""
+"""Fused kernels, which table.py lists. A module's `forward` calls them, as nn.RNN calls cuDNN."""

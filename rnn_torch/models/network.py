@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from manual.words import Array, Weights
-from rnn_torch.kernels.cpu import rows
-from rnn_torch.kernels.cpu.threads import ALONE, Team
+from rnn_torch.kernels.interface import ALONE, Team, Words
 from rnn_torch.models.registry import Architecture
 from rnn_torch.text.chunks import cores, over_chunks
 from rnn_torch.text.encoded import Encoded, in_batches
@@ -83,8 +82,8 @@ class Network:
         kernel = self.architecture.kernel
         if backend == "manual" or kernel is None:
             return self._by_twin(weights, texts)
-        words = rows.Words(texts.ids, texts.scale(), texts.starts, texts.lengths)
-        return kernel.forward(weights, words, team, learning=False, **self.switches)[0]
+        words = Words(texts.ids, texts.scale(), texts.starts, texts.lengths)
+        return kernel.forward(weights, words, team, False, self.switches)[0]
 
     def _by_twin(self, weights: Weights, texts: Encoded) -> Array:
         """The twin on padded batches, put back in the order of the texts."""

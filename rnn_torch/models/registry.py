@@ -3,25 +3,28 @@
 import dataclasses
 import functools
 import math
-import types
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import manual.elman
 import manual.gru
 import manual.lstm
-import manual.pooling
 import manual.softmax
-import manual.two_way
 import manual.window
 import rnn_torch
 from manual.words import Weights
+from rnn_torch import cells
 from rnn_torch.errors import InputError
-from rnn_torch.kernels.cpu import cells, classifiers, two_way, window
-from rnn_torch.models import initial, recipes
+from rnn_torch.kernels.interface import ModelKernel
+from rnn_torch.kernels.table import kernels_on
+from rnn_torch.models import initial, recipes, twins
 from rnn_torch.models.initial import Shapes
 from rnn_torch.models.recipes import Recipe
 from rnn_torch.options import ACTIVATIONS, POOLS
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class Sizes(NamedTuple):
@@ -36,8 +39,8 @@ class Sizes(NamedTuple):
 class Architecture:
     name: str
     task: str  # "classify" or "tag"
-    twin: Any  # the NumPy twin, with `forward` and `loss_and_grads`
-    module: Callable[..., Any]  # (sizes, impl=, sparse=, **switches) -> the nn.Module, with `loss`
+    twin: twins.Twin
+    module: Callable[..., "nn.Module"]  # of (sizes, impl=, sparse=, **switches); it has a `loss`
     shapes: Callable[[Sizes], Shapes]  # of the weights; the word table comes first
     sizes: Callable[[Weights], Sizes]  # the reverse
     recipes: tuple[Recipe, ...]  # the likeliest first
@@ -47,13 +50,17 @@ class Architecture:
     output: tuple[str, ...] = ()  # the weights that the logits are proportional to; any bias last
     fold: Callable[[Weights], Weights] = dict  # a quicker form, if the table is frozen
     most_outputs: float = math.inf  # with more, it is not the default
-    kernel: Any = None  # the twin's two passes on the CPU kernels; see kernels/classifiers.py
 
     @property
     def per_word(self) -> bool:
         return self.task == "tag"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    @property
+    def kernel(self) -> ModelKernel[object] | None:
+        kernel = kernels_on("cpu").get(f"{self.name} {'tagger' if self.per_word else 'classifier'}")
+        return kernel if isinstance(kernel, ModelKernel) else None
+
+    def __reduce__(self) -> tuple[object, ...]:
         """It is pickled by its name."""
         return find, (self.name, self.task)
 
@@ -89,22 +96,6 @@ def find(name: str, task: str) -> Architecture | None:
     return next((entry for entry in named(name) if entry.task == task), None)
 
 
-class Pooling(NamedTuple):
-    """A recurrent twin that takes `pool=`, as its module does."""
-
-    cell: Any
-
-    def forward(self, *args: Any, pool: str = "last") -> Any:
-        if pool == "last":
-            return self.cell.forward(*args)
-        return manual.pooling.forward(self.cell, *args)
-
-    def loss_and_grads(self, *args: Any, pool: str = "last") -> Any:
-        if pool == "last":
-            return self.cell.loss_and_grads(*args)
-        return manual.pooling.loss_and_grads(self.cell, *args)
-
-
 def _folded(weights: Weights) -> Weights:
     """A frozen table times W_xh is just another table. It is taken unless it would be wider."""
     others = dict(weights)
@@ -115,7 +106,7 @@ def _folded(weights: Weights) -> Weights:
 def _recurrent_shapes(cell: cells.Cell, sizes: Sizes) -> Shapes:
     V, C, H, D, _ = sizes
     embedding = {} if D is None else {"embedding": (V, D)}
-    layer = classifiers.layer_shapes(cell, V if D is None else D, H)
+    layer = cell.shapes(V if D is None else D, H)
     return {**embedding, **layer, "W_hy": (H, C), "b_y": (C,)}
 
 
@@ -125,7 +116,7 @@ def _recurrent_sizes(weights: Weights) -> Sizes:
     return Sizes(V, C, H, D)
 
 
-def _recurrent_module(name: str, sizes: Sizes, **how: Any) -> Any:
+def _recurrent_module(name: str, sizes: Sizes, **how: Any) -> "nn.Module":
     V, C, H, D, _ = sizes
     return getattr(rnn_torch, name)(V, H, C, D, **how)
 
@@ -141,7 +132,7 @@ def _window_sizes(weights: Weights) -> Sizes:
     return Sizes(V, C, H, D, radius=len(weights["W"]) // max(D, 1) // 2)
 
 
-def _window_module(sizes: Sizes, **how: Any) -> Any:
+def _window_module(sizes: Sizes, **how: Any) -> "nn.Module":
     V, C, H, D, radius = sizes
     assert D is not None
     return rnn_torch.WindowTagger(V, D, H, C, radius, **how)
@@ -150,18 +141,17 @@ def _window_module(sizes: Sizes, **how: Any) -> Any:
 _VECTORS = "hidden_size", "embedding_dim", "vectors", "freeze_vectors"
 
 
-def _recurrent(name: str, twin: Any, module: str, cell: cells.Cell, **own: Any) -> Architecture:
+def _recurrent(cell: cells.Cell, twin: ModuleType, module: str, **own: Any) -> Architecture:
     return Architecture(
-        name,
+        cell.name,
         task="classify",
-        twin=Pooling(twin),
+        twin=twins.Recurrent(twin),
         module=functools.partial(_recurrent_module, module),
         shapes=functools.partial(_recurrent_shapes, cell),
         sizes=_recurrent_sizes,
         switches={"pool": POOLS},
         output=("W_hy", "b_y"),
         fold=_folded,
-        kernel=classifiers.Recurrent(cell),
         **own,
     )
 
@@ -171,10 +161,9 @@ _GATED = {"recipes": (recipes.GATED, recipes.GATED_POOLED, recipes.LAST), "optio
 
 ELMAN = register(
     _recurrent(
-        "elman",
+        cells.ELMAN,
         manual.elman,
         "ElmanClassifier",
-        cells.ElmanTanh(),
         recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.POOLED, recipes.TEXTBOOK),
         options=(*_RECURRENT, "textbook"),
         most_outputs=initial.MAX_LONG_UNITS,
@@ -190,52 +179,43 @@ SOFTMAX = register(
         sizes=lambda weights: Sizes(*weights["W"].shape),
         recipes=(recipes.BAG,),
         output=("W", "b"),
-        kernel=classifiers.Bag(),
     )
 )
-GRU = register(_recurrent("gru", manual.gru, "GRUClassifier", cells.GRU(), **_GATED))
-LSTM = register(_recurrent("lstm", manual.lstm, "LSTMClassifier", cells.LSTM(), **_GATED))
+GRU = register(_recurrent(cells.GRU, manual.gru, "GRUClassifier", **_GATED))
+LSTM = register(_recurrent(cells.LSTM, manual.lstm, "LSTMClassifier", **_GATED))
 
 
-def _two_way(name: str, twin: Any, cell: cells.Cell) -> Architecture:
-    kernel = two_way.TwoWay(cell)
-
+def _two_way(cell: cells.Cell, twin: ModuleType) -> Architecture:
     def shapes(sizes: Sizes) -> Shapes:
         V, C, H, D, _ = sizes
         assert D is not None
-        return {"embedding": (V, D), **kernel.shapes(D, H), "W_hy": (2 * H, C), "b_y": (C,)}
+        return {"embedding": (V, D), **cell.shapes_both_ways(D, H), "W_hy": (2 * H, C), "b_y": (C,)}
 
     def sizes(weights: Weights) -> Sizes:
         V, D = weights["embedding"].shape
         return Sizes(V, len(weights["b_y"]), len(weights["W_hh"]), D)
 
-    def module(sizes: Sizes, **how: Any) -> Any:
+    def module(sizes: Sizes, **how: Any) -> "nn.Module":
         V, C, H, D, _ = sizes
         assert D is not None
-        return rnn_torch.RecurrentTagger(V, D, H, C, name, **how)
+        return rnn_torch.RecurrentTagger(V, D, H, C, cell.name, **how)
 
-    both_ways = types.SimpleNamespace(
-        forward=functools.partial(manual.two_way.forward, twin),
-        loss_and_grads=functools.partial(manual.two_way.loss_and_grads, twin),
-    )
-    options = _RECURRENT
     return Architecture(
-        name,
-        "tag",
-        both_ways,
-        module,
-        shapes,
-        sizes,
-        (recipes.TWO_WAY,),
-        options,
+        cell.name,
+        task="tag",
+        twin=twins.TwoWay(twin),
+        module=module,
+        shapes=shapes,
+        sizes=sizes,
+        recipes=(recipes.TWO_WAY,),
+        options=_RECURRENT,
         output=("W_hy", "b_y"),
-        kernel=kernel,
     )
 
 
-GRU_TAGGER = register(_two_way("gru", manual.gru, cells.GRU()))
-LSTM_TAGGER = register(_two_way("lstm", manual.lstm, cells.LSTM()))
-ELMAN_TAGGER = register(_two_way("elman", manual.elman, cells.ElmanTanh()))
+register(_two_way(cells.GRU, manual.gru))
+register(_two_way(cells.LSTM, manual.lstm))
+register(_two_way(cells.ELMAN, manual.elman))
 WINDOW = register(
     Architecture(
         "window",
@@ -248,6 +228,5 @@ WINDOW = register(
         options=(*_VECTORS, "radius", "activation"),
         switches={"activation": ACTIVATIONS},
         output=("U",),
-        kernel=window.Window(),
     )
 )

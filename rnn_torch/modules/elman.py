@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rnn_torch.fused import models as fused
+from rnn_torch import cells
 from rnn_torch.modules.pooling import max_over_time
 from rnn_torch.modules.recurrent import RecurrentClassifier
 from rnn_torch.modules.words import Lengths, checked, lookup
@@ -21,19 +21,17 @@ class ElmanClassifier(RecurrentClassifier):
     embedding (V, D), W_xh is (D, H).
     """
 
-    fused_form = fused.ELMAN
+    cell = cells.ELMAN
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
         """The logits (B, C) of ids (B, T), or of K scaled features a position (B, T, K)."""
+        words = checked(self.table, tokens, lengths, scale)
+        if self.impl != "autograd":  # the same equations by a kernel, as nn.RNN has cuDNN's
+            return self.fused(words)
         W_xh, W_hh, b_h = self.W_xh, self.W_hh, self.b_h
-        table = W_xh if self.embedding is None else self.embedding
-        words = checked(table, tokens, lengths, scale)
-        # The same in one kernel; impl="autograd" runs the lines below.
-        if fused.serves(self, words):
-            return fused.logits(self, words)
         B, T = words.real.shape
 
-        x = lookup(table, words, self.sparse).swapaxes(0, 1)  # (1)
+        x = lookup(self.table, words, self.sparse).swapaxes(0, 1)  # (1)
         # A one-hot vector times W_xh is a row of W_xh, which the lookup has already given.
         # Unbound into steps, or autograd would fill a whole (T, B, H) gradient for each z[t].
         z = ((x if self.embedding is None else x @ W_xh) + b_h).unbind()

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rnn_torch.fused import models as fused
+from rnn_torch import cells
 from rnn_torch.modules import gated
 from rnn_torch.modules.recurrent import RecurrentClassifier
 from rnn_torch.modules.words import Lengths, checked
@@ -16,13 +16,13 @@ from rnn_torch.modules.words import Lengths, checked
 class GRUClassifier(RecurrentClassifier):
     """W_xh, W_hh, b_h and b_hh hold the gates r, u and n side by side, in torch's order."""
 
-    gates, has_b_hh, fused_form = 3, True, fused.GRU
+    cell = cells.GRU
     b_hh: nn.Parameter
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
-        words = checked(gated.table_of(self), tokens, lengths, scale)
-        if fused.serves(self, words):  # the same equations in one kernel
-            return fused.logits(self, words)
+        words = checked(self.table, tokens, lengths, scale)
+        if self.impl != "autograd":  # the same equations, by a kernel
+            return self.fused(words)
         W_hh, b_hh = self.W_hh, self.b_hh
         B, T = words.real.shape
 

@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from rnn_torch.fused import routes
-from rnn_torch.fused.layer import Layer
-from rnn_torch.modules.cells import Cell
+from rnn_torch.cells import Cell
 from rnn_torch.modules.words import Lengths, check_sizes, checked_impl, checked_lengths
+from rnn_torch.ops import dispatch
+from rnn_torch.ops.layer import Layer
 
 Hidden = Sequence[Tensor]  # (h,), or an LSTM's (h, c); none stands for zeros
 _DEFAULTS = {"proj_size": 0, "num_layers": 1, "nonlinearity": "tanh", "bias": True}
@@ -44,9 +44,9 @@ class RecurrentLayers(nn.Module):
         self.dropout, self.bidirectional = float(dropout), bidirectional
         self.mode, self.impl = cell.mode, checked_impl(impl)
 
-        gate_rows, output_size = cell.kernel.gates * hidden_size, proj_size or hidden_size
+        gate_rows, output_size = cell.gates * hidden_size, proj_size or hidden_size
         suffixes = ["", "_reverse"] if bidirectional else [""]
-        self._widths = (output_size, hidden_size)[: cell.kernel.carried]  # of h and c
+        self._widths = (output_size, hidden_size)[: cell.carried]  # of h and c
         self._names: list[list[str]] = []  # for each layer and direction
         for depth in range(num_layers):
             width = output_size * len(suffixes) if depth else input_size
@@ -135,7 +135,7 @@ class RecurrentLayers(nn.Module):
             b_xh, b_hh = others or (None, None)
             tensors = x, W_hh, W_xh, b_xh, b_hh, W_hr, h_0, c_0, lengths, batch_sizes
             reverse = self.bidirectional and i % 2 == 1
-            return routes.run(Layer(*tensors, self.mode, reverse, batch_first), self.impl)
+            return dispatch.run_layer(Layer(*tensors, self.mode, reverse, batch_first), self.impl)
 
         if len(self._names) == 1:  # nothing to cut or join, which costs as much as a short batch
             outputs = one(0, x, *start)

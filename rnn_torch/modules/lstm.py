@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rnn_torch.fused import models as fused
+from rnn_torch import cells
 from rnn_torch.modules import gated
 from rnn_torch.modules.recurrent import RecurrentClassifier
 from rnn_torch.modules.words import Lengths, checked
@@ -16,12 +16,12 @@ from rnn_torch.modules.words import Lengths, checked
 class LSTMClassifier(RecurrentClassifier):
     """W_xh, W_hh and b_h hold the gates i, f, g and o side by side, in torch's order."""
 
-    gates, fused_form = 4, fused.LSTM
+    cell = cells.LSTM
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
-        words = checked(gated.table_of(self), tokens, lengths, scale)
-        if fused.serves(self, words):  # the same equations in one kernel
-            return fused.logits(self, words)
+        words = checked(self.table, tokens, lengths, scale)
+        if self.impl != "autograd":  # the same equations, by a kernel
+            return self.fused(words)
         W_hh = self.W_hh
         B, T = words.real.shape
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-POOLS = ("last", "max")
+from rnn_torch.options import POOLS
 
 
 def max_over_time(h: Tensor, lengths: Tensor) -> Tensor:

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from rnn_torch.modules import cells
+from rnn_torch import cells
 from rnn_torch.modules.layers import RecurrentLayers
 from rnn_torch.modules.words import Lengths
 
-_ELMAN_CELLS = {"tanh": cells.TANH, "relu": cells.RELU}
+_ELMAN_CELLS = {"tanh": cells.ELMAN, "relu": cells.RELU}
 
 
 class _WithOneState(RecurrentLayers):

@@ -3,29 +3,29 @@
 Numbers like (14) cite docs/softmax.md. The twin is manual/softmax.py.
 """
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rnn_torch.fused import models as fused
-from rnn_torch.modules.words import Lengths, check_sizes, checked, checked_impl, described, lookup
+from rnn_torch.modules.model import WordModel
+from rnn_torch.modules.words import Lengths, check_sizes, checked, lookup
 
 
-class SoftmaxClassifier(nn.Module):
+class SoftmaxClassifier(WordModel):
     """y = x W + b, for a dense x or for a text's bag of features."""
 
-    fused_form = fused.SOFTMAX
+    output_matrix = "W"
 
     def __init__(
         self, num_features: int, num_classes: int, impl: str = "auto", sparse: bool = False
     ) -> None:
-        super().__init__()
+        super().__init__(impl, sparse)
         check_sizes(num_features=num_features, num_classes=num_classes)
-        self.impl = checked_impl(impl)
-        self.sparse = sparse
         self.W = nn.Parameter(torch.empty(num_features, num_classes))
         self.b = nn.Parameter(torch.empty(num_classes))
-        self.reset_parameters()
+        self.start()
 
     def forward(
         self, tokens: Tensor, lengths: Lengths | None = None, scale: Tensor | None = None
@@ -38,8 +38,8 @@ class SoftmaxClassifier(nn.Module):
                 raise ValueError("token ids need lengths, and dense vectors must be floats")
             return x @ W + b  # (14)
         words = checked(W, tokens, lengths, scale)
-        if fused.serves(self, words):  # the same equation in one kernel
-            return fused.logits(self, words)
+        if kernel := self.kernel(words):  # the same equation in one kernel
+            return self.by_kernel(kernel, words)
         return lookup(W, words, self.sparse).sum(dim=1) + b  # (14): a bag times W is a sum of rows
 
     def loss(
@@ -54,5 +54,11 @@ class SoftmaxClassifier(nn.Module):
         nn.init.zeros_(self.W)
         nn.init.zeros_(self.b)
 
-    def extra_repr(self) -> str:
-        return described(num_features=len(self.W), num_classes=len(self.b))
+    def kernel_name(self) -> str:
+        return "softmax classifier"
+
+    def weight_names(self) -> list[str]:
+        return ["W", "b"]
+
+    def arguments(self) -> dict[str, Any]:
+        return {"num_features": len(self.W), "num_classes": len(self.b)}

@@ -8,34 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rnn_torch.fused import models as fused
-from rnn_torch.fused import routes
-from rnn_torch.fused.layer import Layer
-from rnn_torch.modules import cells
+from rnn_torch import cells
 from rnn_torch.modules.losses import mean_over_words
-from rnn_torch.modules.words import (
-    Lengths,
-    Words,
-    check_sizes,
-    checked,
-    checked_impl,
-    described,
-    lookup,
-)
+from rnn_torch.modules.model import WordModel
+from rnn_torch.modules.words import Lengths, Words, check_sizes, checked, lookup
+from rnn_torch.ops import dispatch
+from rnn_torch.ops.layer import Layer
 
-CELLS = {"elman": cells.TANH, "gru": cells.GRU, "lstm": cells.LSTM}
+CELLS = {cell.name: cell for cell in (cells.ELMAN, cells.GRU, cells.LSTM)}
 
 
-def one_way(net: Any, x: Tensor, words: Words, suffix: str) -> Tensor:
-    """The state after each word (B, T, H), by the steps of modules/cells.py."""
-    W_xh, W_hh, b_h = (getattr(net, name + suffix) for name in ("W_xh", "W_hh", "b_h"))
-    layer = Layer(x, W_hh.T, W_xh.T, b_h, getattr(net, "b_hh" + suffix, None))
-    how: Any = {"mode": CELLS[net.cell].mode, "reverse": suffix == "_reverse", "batch_first": True}
-    return routes.run(layer._replace(lengths=words.lengths, **how), net.impl)[0]
-
-
-class RecurrentTagger(nn.Module):
+class RecurrentTagger(WordModel):
     """Scores each word from two states: of the sentence up to it, and of the rest back to it."""
+
+    output_matrix = "W_hy"
 
     def __init__(
         self,
@@ -47,37 +33,44 @@ class RecurrentTagger(nn.Module):
         impl: str = "auto",
         sparse: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(impl, sparse)
         check_sizes(vocab_size=vocab_size, embedding_dim=embedding_dim, hidden_size=hidden_size)
         if num_tags < 2:
             raise ValueError(f"num_tags must be at least 2, not {num_tags}")
         if cell not in CELLS:
             raise ValueError(f"cell must be one of {', '.join(CELLS)}, not {cell!r}")
         self.cell = cell
-        self.impl = checked_impl(impl)
-        self.sparse = sparse
         self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
-        for name, shape in self.fused_form.kernel.shapes(embedding_dim, hidden_size).items():
+        for name, shape in CELLS[cell].shapes_both_ways(embedding_dim, hidden_size).items():
             setattr(self, name, nn.Parameter(torch.empty(shape)))
         self.W_hy = nn.Parameter(torch.empty(2 * hidden_size, num_tags))
         self.b_y = nn.Parameter(torch.empty(num_tags))
-        self.reset_parameters()
-
-    @property
-    def fused_form(self) -> fused.Form:
-        return fused.TWO_WAY[CELLS[self.cell].mode]
+        self.start()
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
         """The scores (B, T, num_tags), 0 on padding, of ids (B, T) or scaled ones (B, T, K)."""
         words = checked(self.embedding, tokens, lengths, scale)
-        if fused.serves(self, words):  # the same equations on the kernels
-            return fused.logits(self, words)
+        if self.impl != "autograd":  # the same equations, by a kernel
+            return self.fused(words)
+        cell, real = CELLS[self.cell], words.real[..., None]
+        B, T, _ = real.shape
 
         x = lookup(self.embedding, words, self.sparse)  # (1)
-        left, right = one_way(self, x, words, ""), one_way(self, x, words, "_reverse")
-        a = torch.cat([left, right], dim=2)  # (43)
+        halves = []
+        for reverse in False, True:
+            W_xh, W_hh, b_h, b_hh = self.one_way(reverse)
+            from_x = (x @ W_xh + b_h).unbind(dim=1)
+            state = (x.new_zeros(B, len(W_hh)),) * cell.carried
+            h = [state[0]] * (T + 1)  # h[t] has just read word t; the spare one lets T be 0
+            for t in reversed(range(T)) if reverse else range(T):
+                from_h = state[0] @ W_hh if b_hh is None else state[0] @ W_hh + b_hh
+                state = cell.step(from_x[t], from_h, state)  # (2), or the gates' equations
+                state = tuple(part * real[:, t] for part in state)  # padding leaves it at 0
+                h[t] = state[0]
+            halves.append(torch.stack(h, dim=1)[:, :T])
+        a = torch.cat(halves, dim=2)  # (43)
         s = a @ self.W_hy + self.b_y  # (44)
-        return torch.where(words.real[..., None], s, 0)
+        return torch.where(real, s, 0)
 
     def loss(
         self, tokens: Tensor, lengths: Lengths, labels: Tensor, scale: Tensor | None = None
@@ -86,6 +79,24 @@ class RecurrentTagger(nn.Module):
         words = checked(self.embedding, tokens, lengths, scale)
         return mean_over_words(self(words, lengths), labels, words.real)
 
+    def one_way(self, reverse: bool) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        suffix = "_reverse" if reverse else ""
+        W_xh, W_hh, b_h = (getattr(self, name + suffix) for name in ("W_xh", "W_hh", "b_h"))
+        return W_xh, W_hh, b_h, getattr(self, "b_hh" + suffix, None)
+
+    def fused(self, words: Words) -> Tensor:
+        """By the model's kernel, or else by the layer's route: cuDNN, or an export."""
+        if kernel := self.kernel(words):
+            return self.by_kernel(kernel, words)
+        x, mode, halves = lookup(self.embedding, words, self.sparse), CELLS[self.cell].mode, []
+        for reverse in False, True:
+            W_xh, W_hh, b_h, b_hh = self.one_way(reverse)
+            layer = Layer(x, W_hh.T, W_xh.T, b_h, b_hh, lengths=words.lengths, mode=mode)
+            layer = layer._replace(reverse=reverse, batch_first=True)
+            halves.append(dispatch.run_layer(layer, self.impl)[0])
+        s = torch.cat(halves, dim=2) @ self.W_hy + self.b_y
+        return torch.where(words.real[..., None], s, 0)
+
     def reset_parameters(self) -> None:
         """As nn.Embedding and torch's recurrent layers start."""
         bound = (len(self.W_hy) // 2) ** -0.5
@@ -93,8 +104,13 @@ class RecurrentTagger(nn.Module):
             nn.init.uniform_(parameter, -bound, bound)
         nn.init.normal_(self.embedding)
 
-    def extra_repr(self) -> str:
+    def kernel_name(self) -> str:
+        return f"{self.cell} tagger"
+
+    def weight_names(self) -> list[str]:
+        return ["embedding", *CELLS[self.cell].shapes_both_ways(0, 0), "W_hy", "b_y"]
+
+    def arguments(self) -> dict[str, Any]:
         (V, D), (both, C) = self.embedding.shape, self.W_hy.shape
-        return described(
-            vocab_size=V, embedding_dim=D, hidden_size=both // 2, num_tags=C, cell=self.cell
-        )
+        sizes = {"vocab_size": V, "embedding_dim": D, "hidden_size": both // 2, "num_tags": C}
+        return sizes | {"cell": self.cell}

@@ -4,24 +4,26 @@ B sentences of up to T words, vectors of D numbers, H hidden units. Numbers like
 docs/tagger.md. The twin is manual/window.py.
 """
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rnn_torch.fused import models as fused
 from rnn_torch.modules.losses import mean_over_words
-from rnn_torch.modules.words import Lengths, check_sizes, checked, checked_impl, described, lookup
+from rnn_torch.modules.model import WordModel
+from rnn_torch.modules.words import Lengths, check_sizes, checked, lookup
 
 ACTIVATIONS = {"sigmoid": torch.sigmoid, "tanh": torch.tanh, "relu": torch.relu}
 
 
-class WindowTagger(nn.Module):
+class WindowTagger(WordModel):
     """Scores each word from its own vector and those of `radius` neighbours on each side.
 
     With one tag the score answers a yes/no question, through a sigmoid; with more, a softmax.
     """
 
-    fused_form = fused.WINDOW
+    output_matrix, switches = "U", ("activation",)
 
     def __init__(
         self,
@@ -34,27 +36,25 @@ class WindowTagger(nn.Module):
         impl: str = "auto",
         sparse: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(impl, sparse)
         check_sizes(vocab_size=vocab_size, embedding_dim=embedding_dim, hidden_size=hidden_size)
         check_sizes(num_tags=num_tags, window=2 * radius + 1)
         if activation not in ACTIVATIONS:
             raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, not {activation!r}")
         self.radius = radius
         self.activation = activation
-        self.impl = checked_impl(impl)
-        self.sparse = sparse
         self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
         self.W = nn.Parameter(torch.empty((2 * radius + 1) * embedding_dim, hidden_size))
         self.b = nn.Parameter(torch.empty(hidden_size))
         self.U = nn.Parameter(torch.empty(hidden_size, num_tags))
-        self.reset_parameters()
+        self.start()
 
     def forward(self, tokens: Tensor, lengths: Lengths, scale: Tensor | None = None) -> Tensor:
         """The scores (B, T, num_tags), 0 on padding, of ids (B, T) or scaled ones (B, T, K)."""
         embedding, W, b, U = self.embedding, self.W, self.b, self.U
         words = checked(embedding, tokens, lengths, scale)
-        if fused.serves(self, words):  # the same equations in one kernel
-            return fused.logits(self, words)
+        if kernel := self.kernel(words):  # the same equations in one kernel
+            return self.by_kernel(kernel, words)
         T, radius = words.real.shape[1], self.radius
 
         padded = F.pad(lookup(embedding, words, self.sparse), (0, 0, radius, radius))
@@ -78,7 +78,13 @@ class WindowTagger(nn.Module):
             bound = len(inputs) ** -0.5
             nn.init.uniform_(parameter, -bound, bound)
 
-    def extra_repr(self) -> str:
+    def kernel_name(self) -> str:
+        return "window tagger"
+
+    def weight_names(self) -> list[str]:
+        return ["embedding", "W", "b", "U"]
+
+    def arguments(self) -> dict[str, Any]:
         (V, D), (H, C) = self.embedding.shape, self.U.shape
-        sizes = described(vocab_size=V, embedding_dim=D, hidden_size=H, num_tags=C)
-        return f"{sizes}, {described(radius=self.radius, activation=self.activation)}"
+        sizes = {"vocab_size": V, "embedding_dim": D, "hidden_size": H, "num_tags": C}
+        return sizes | {"radius": self.radius, "activation": self.activation}

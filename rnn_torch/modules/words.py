@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from rnn_torch.ops.host import is_recording
+
 Lengths = Tensor | Sequence[int]
 IMPLS = ("auto", "autograd", "fused")
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
@@ -37,11 +39,6 @@ def lookup(table: Tensor, words: Words, sparse: bool = False) -> Tensor:
     scale = real.to(table.dtype) if words.scale is None else torch.where(real, words.scale, 0)
     rows = F.embedding(ids, table, sparse=sparse)  # (B, T, K, D)
     return (rows * scale[..., None]).sum(dim=2)
-
-
-def is_recording() -> bool:
-    """Whether a graph is being captured, so that tensors hold no values to look at."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 def is_transformed(tensor: Tensor) -> bool:
@@ -108,8 +105,3 @@ def checked_impl(impl: str) -> str:
     if impl not in IMPLS:
         raise ValueError(f"impl must be one of {', '.join(IMPLS)}, not {impl!r}")
     return impl
-
-
-def described(**values: object) -> str:
-    """For `print(net)`: the values that are set."""
-    return ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)

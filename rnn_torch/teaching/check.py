@@ -182,8 +182,8 @@ def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
     exercise, outcomes = exercise_for(model), []
     for case in cases(exercise):
         batch = case.tokens[None], [len(case.tokens)], [case.label]
-        right = exercise.architecture.twin.loss_and_grads(case.weights, *batch)
-        outcomes.append(Outcome(case, _run(loss_and_grads, case), _named(*right)))
+        right = _named(*exercise.architecture.twin.loss_and_grads(case.weights, *batch))
+        outcomes.append(Outcome(case, _run(loss_and_grads, case), right))
     for case, found, right in outcomes:
         sizes = errors(found, right)
         if wrong := [f"{name} (error {e:.2g})" for name, e in sizes.items() if e > TOLERANCE]:

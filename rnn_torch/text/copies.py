@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.kernels.cpu import copies, strings
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text import tokenizer
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.features import WORDS

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.kernels.cpu import hashing, strings
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text import tokenizer, word_features, word_pieces
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Encoded

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.cpu.jit import Array
+from manual.words import Array
 
 
 class Encoded(NamedTuple):

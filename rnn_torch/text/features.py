@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.errors import InputError, require
 from rnn_torch.kernels.cpu import hashing, strings
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.options import TOKENIZERS
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded

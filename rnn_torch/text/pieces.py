@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.errors import LibraryError, needing, require
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
 

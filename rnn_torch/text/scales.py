@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.kernels.cpu import counts
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text.encoded import Encoded
 
 FLOOR = 0.02  # under the square root, so that a feature that leans to no class still learns

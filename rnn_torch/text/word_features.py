@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.errors import require
 from rnn_torch.kernels.cpu import strings
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.vocabulary import Vocabulary, as_name

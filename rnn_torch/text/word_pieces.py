@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from manual.words import Array
 from rnn_torch.errors import require
-from rnn_torch.kernels.cpu.jit import Array
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.pieces import Pieces, stored_pieces
 from rnn_torch.text.word_features import WordFeatures

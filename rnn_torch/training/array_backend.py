@@ -9,7 +9,7 @@ from manual.losses import cross_entropy
 from manual.sgd import clipped, sgd_step
 from manual.words import Array, Gradients, Weights
 from rnn_torch.kernels.cpu import adam, rows
-from rnn_torch.kernels.cpu.threads import Team
+from rnn_torch.kernels.interface import Team, Words
 from rnn_torch.models.network import Network
 from rnn_torch.training.batches import Batch
 
@@ -94,10 +94,8 @@ class KernelBackend(TwinBackend):
 
     def _loss_and_grads(self, batch: Batch) -> tuple[float, Gradients]:
         network, (tokens, lengths, labels, scale, *_) = self.network, batch
-        kernel, words = network.architecture.kernel, rows.Words.padded(tokens, lengths, scale)
-        y, saved = kernel.forward(
-            network.weights, words, self.team, learning=True, **network.switches
-        )
+        kernel, words = network.architecture.kernel, Words.padded(tokens, lengths, scale)
+        y, saved = kernel.forward(network.weights, words, self.team, True, network.switches)
         if network.architecture.per_word:
             labels = labels[np.arange(tokens.shape[1]) < lengths[:, None]]
         loss, dy = cross_entropy(y, labels)

@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from rnn_torch.errors import InputError
-from rnn_torch.fused.internals import rows_and_values
+from rnn_torch.ops.internals import rows_and_values
 from rnn_torch.options import Options
 from rnn_torch.training.processes import Processes, T
 from rnn_torch.training.torch_backend import pick_device

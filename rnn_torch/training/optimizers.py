@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from manual.words import Weights
-from rnn_torch.fused import host, internals
-from rnn_torch.fused.internals import rows_and_values
 from rnn_torch.kernels.cpu import rows
+from rnn_torch.ops import host, internals
+from rnn_torch.ops.internals import rows_and_values
 from rnn_torch.training.array_backend import Rules
 
 MAX_RATE = 1e30  # torch refuses a factor that float32 cannot hold

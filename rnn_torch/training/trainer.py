@@ -10,7 +10,7 @@ import numpy as np
 from manual.words import Array, Weights
 from rnn_torch.errors import DivergedError
 from rnn_torch.kernels.cpu.recurrence import MAX_HIDDEN
-from rnn_torch.kernels.cpu.threads import ALONE, Team
+from rnn_torch.kernels.interface import ALONE, Team
 from rnn_torch.models import initial
 from rnn_torch.models.network import Network
 from rnn_torch.text import scales

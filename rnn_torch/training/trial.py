@@ -11,7 +11,7 @@ import numpy as np
 
 from manual.words import Array, Weights
 from rnn_torch.data.splits import Split
-from rnn_torch.kernels.cpu.threads import Team
+from rnn_torch.kernels.interface import Team
 from rnn_torch.models.network import Network
 from rnn_torch.tasks.scores import Epoch, Scores
 from rnn_torch.tasks.task import Judgement, Truth

@@ -29,9 +29,10 @@ from rnn_torch.kernels.cpu.operands import (
 )
 from rnn_torch.kernels.cpu.scratch import Room, reserve
 from rnn_torch.kernels.cpu.simd import add, assign
-from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.threads import Part, parts_for, ran_in_parts
 from rnn_torch.kernels.cpu.tiles import copy, product
 from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, own, rows_of, turned
+from rnn_torch.kernels.interface import Team
 
 
 class _Scratch(NamedTuple):
@@ -188,8 +189,8 @@ def backward(
     W_hh = weights.W_hh
     D, H = weights.sizes()
     numbers = (D + H) * cell.gates * H
-    part = team.share(2 * layout.words * numbers, len(layout.lengths))
-    totals_part = team.share(COST * part.parts * numbers, H // STRIP)
+    part = parts_for(team, 2 * layout.words * numbers, len(layout.lengths))
+    totals_part = parts_for(team, COST * part.parts * numbers, H // STRIP)
     sizes = cell, D, H, W_hh.itemsize, grads.x is not None
     scratch, nothing = reserve(_shapes, sizes, W_hh.dtype, part.parts), NO_ROWS[W_hh.dtype]
     both = plain(weights, nothing), plain(dweights, nothing)

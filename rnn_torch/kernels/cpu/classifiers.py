@@ -1,12 +1,7 @@
-"""The classifiers on the CPU kernels, from word ids to logits and back, with no work on padding.
+"""The classifiers on the CPU kernels."""
 
-They have the NumPy twins' two passes, and the modules, training and prediction all call these.
-The word table's gradient is (rows, values). `learning` says that a backward pass may follow, and
-`learned` names the weights that need a gradient.
-"""
-
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +10,20 @@ from rnn_torch.kernels.cpu import bptt, dense, layout, operands, pooling, recurr
 from rnn_torch.kernels.cpu.cells import Cell
 from rnn_torch.kernels.cpu.jit import Array, OptionalArray
 from rnn_torch.kernels.cpu.scratch import borrow
-from rnn_torch.kernels.cpu.threads import Team
+from rnn_torch.kernels.interface import ModelKernel, Team, Words
 
 
-class Bag:
+class Bag(ModelKernel[rows.Terms]):
     """The softmax classifier."""
 
-    weights = "W", "b"
-    per_word = False
-
     def forward(
-        self, weights: Weights, words: rows.Words, team: Team, learning: bool
-    ) -> tuple[Array, Any]:
+        self,
+        weights: Weights,
+        words: Words,
+        team: Team,
+        learning: bool,
+        switches: Mapping[str, str],
+    ) -> tuple[Array, rows.Terms]:
         sums, terms = rows.lookup(weights["W"], words, layout.pooled(words.lengths), team)
         return sums + weights["b"], terms
 
@@ -47,21 +44,25 @@ class Saved(NamedTuple):
     read: Array  # (B, H): what the output layer takes
 
 
-class Recurrent:
+class Recurrent(ModelKernel[Saved]):
     """A recurrent classifier. It reads its last state or, with pool="max", each unit's maximum."""
 
-    per_word = False
+    fastest_up_to = recurrence.MAX_HIDDEN
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        self.weights = "embedding", *layer_shapes(cell, 1, 1), "W_hy", "b_y"
 
     def forward(
-        self, weights: Weights, words: rows.Words, team: Team, learning: bool, pool: str = "last"
+        self,
+        weights: Weights,
+        words: Words,
+        team: Team,
+        learning: bool,
+        switches: Mapping[str, str],
     ) -> tuple[Array, Saved]:
         places, layer = layout.end_to_end(words.lengths), layer_of(weights)
         x, terms = rows.lookup(weights.get("embedding", weights["W_xh"]), words, places, team)
-        H = len(layer.W_hh)
+        H, pool = len(layer.W_hh), switches["pool"]
         if pool == "last":
             values = operands.Values(x=x, h_n=np.empty((len(words.lengths), H), x.dtype))
         else:
@@ -78,7 +79,7 @@ class Recurrent:
         places, terms, values, kept, read = saved
         table = "embedding" if "embedding" in weights else "W_xh"
         grads: Gradients = {"W_hy": dense.matmul(read.T, dy, team), "b_y": dy.sum(axis=0)}
-        for name in set(self.weights) - {table, "embedding", *grads}:
+        for name in weights.keys() - {table, *grads}:
             grads[name] = np.empty_like(weights[name])
 
         dx = None
@@ -95,13 +96,6 @@ class Recurrent:
         if dx is not None:
             grads[table] = rows.lookup_backward(dx, terms, team)
         return grads
-
-
-def layer_shapes(cell: Cell, D: int, H: int) -> dict[str, tuple[int, ...]]:
-    """A second bias matters only where a gate keeps its two inputs apart."""
-    Z = cell.gates * H
-    shapes = {"W_xh": (D, Z), "W_hh": (H, Z), "b_h": (Z,)}
-    return shapes | {"b_hh": (Z,)} if cell.split else shapes
 
 
 def layer_of(weights: Weights, suffix: str = "") -> operands.Weights:

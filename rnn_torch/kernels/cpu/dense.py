@@ -10,9 +10,10 @@ import numpy as np
 from rnn_torch.kernels.cpu.jit import Array, inner, kernel_calling, matrix
 from rnn_torch.kernels.cpu.scratch import reserve
 from rnn_torch.kernels.cpu.simd import add, assign
-from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.threads import Part, parts_for, ran_in_parts
 from rnn_torch.kernels.cpu.tiles import copy, load, product
 from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, own, rows_of, turned
+from rnn_torch.kernels.interface import Team
 
 BLOCK = 96  # rows at a time
 STRIP = 16  # rows that stay in one part: a cache line of float32, once transposed
@@ -53,7 +54,7 @@ def matmul(a: Array, b: Array, team: Team) -> Array:
     b = matrix(b, (depth, columns), a.dtype)
     c = np.zeros((rows, columns), a.dtype)
     if depth:
-        part = team.share(rows * b.size, rows // STRIP)
+        part = parts_for(team, rows * b.size, rows // STRIP)
         scratch = reserve(ProductScratch, (b.shape, (BLOCK, columns)), a.dtype, part.parts)
         _matmul(part, scratch, _factor(a), _factor(b), c)
     return c
@@ -85,4 +86,4 @@ def total(shares: Array, out: Array, team: Team) -> None:
     rows, columns = out.shape
     if rows != shares.shape[1] or columns > shares.shape[2]:
         raise ValueError(f"a gradient of shape {out.shape} does not fit")
-    _total(team.share(COST * shares.size, rows // STRIP), shares, _factor(out))
+    _total(parts_for(team, COST * shares.size, rows // STRIP), shares, _factor(out))

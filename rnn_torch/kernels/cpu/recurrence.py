@@ -33,9 +33,10 @@ from rnn_torch.kernels.cpu.operands import (
 )
 from rnn_torch.kernels.cpu.scratch import Room, reserve
 from rnn_torch.kernels.cpu.simd import assign
-from rnn_torch.kernels.cpu.threads import WHOLE, Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.threads import WHOLE, Part, parts_for, ran_in_parts
 from rnn_torch.kernels.cpu.tiles import copy, dots, product
 from rnn_torch.kernels.cpu.views import block_of, in_whole_vectors, own, rows_of, turned
+from rnn_torch.kernels.interface import Team
 
 # Above this the weights outgrow a core's cache, and torch's products over all cores do as well.
 MAX_HIDDEN = 512
@@ -163,9 +164,9 @@ def forward(
     copied = layout.words > FEW_WORDS or not weights.transposed
     if copied:
         work = layout.words * (D + H) * cell.gates * H
-        part, dots_part = team.share(work, len(layout.lengths)), WHOLE
+        part, dots_part = parts_for(team, work, len(layout.lengths)), WHOLE
     else:
-        part, dots_part = WHOLE, team.share(COST * W_hh.size, H // STRIP)
+        part, dots_part = WHOLE, parts_for(team, COST * W_hh.size, H // STRIP)
     sizes = cell, D, H, W_hh.itemsize, copied
     scratch, nothing = reserve(_shapes, sizes, W_hh.dtype, part.parts), NO_ROWS[W_hh.dtype]
     groups = scratch[:], dots_part[:], plain(weights, nothing), layout[:], plain(values, nothing)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rnn_torch.kernels.cpu.dense import COST
-from rnn_torch.kernels.cpu.jit import Array, OptionalArray, inner, kernel, matrix
+from rnn_torch.kernels.cpu.jit import Array, inner, kernel, matrix
 from rnn_torch.kernels.cpu.layout import Layout
 from rnn_torch.kernels.cpu.scratch import borrow
 from rnn_torch.kernels.cpu.simd import LINE, assign, elementwise, prefetch
-from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.threads import Part, parts_for, ran_in_parts
 from rnn_torch.kernels.cpu.views import rows_of
+from rnn_torch.kernels.interface import Team, Words
 
 AHEAD = 24  # rows fetched early, since a large table lies outside the cache
 ENTRY_BITS = 32  # an id and its entry's number are sorted as one integer, the id above
@@ -18,21 +19,6 @@ _ENTRY_MASK = (1 << ENTRY_BITS) - 1
 _INT64 = np.dtype(np.int64)
 
 _add_scaled = elementwise(lambda total, row, scale, by_column: total + row * (scale * by_column))
-
-
-class Words(NamedTuple):
-    """A batch as the kernels take it. Text b is the rows from starts[b] on; any others pad."""
-
-    ids: Array  # (rows, K)
-    scale: OptionalArray  # (rows, K)
-    starts: Array  # (B,)
-    lengths: Array  # (B,)
-
-    @classmethod
-    def padded(cls, tokens: Array, lengths: Array, scale: Array | None) -> "Words":
-        B, T, K = tokens.shape
-        scale = None if scale is None else scale.reshape(B * T, K)
-        return cls(tokens.reshape(B * T, K), scale, np.arange(B) * T, lengths)
 
 
 class Terms(NamedTuple):
@@ -88,23 +74,25 @@ def _add_rows(
     columns = np.empty(width, target.dtype)
     columns[:] = by_column
     numbers_read = len(terms.to) * max(width, LINE // target.itemsize)
-    _add(team.share(COST * numbers_read, len(terms.to)), target, source, terms, columns, fresh)
+    _add(parts_for(team, COST * numbers_read, len(terms.to)), target, source, terms, columns, fresh)
 
 
 @kernel
-def _list_entries(words: Words, layout: Layout, table_rows: int, out: Terms) -> int:
+def _list_entries(
+    ids: Array, scales: Array, starts: Array, layout: Layout, table_rows: int, out: Terms
+) -> int:
     """How many there are, or -1 if a text or an id is out of range."""
     count = 0
     for b in range(len(layout.lengths)):
-        start, length = words.starts[b], layout.lengths[b]
-        if start < 0 or start + length > len(words.ids):
+        start, length = starts[b], layout.lengths[b]
+        if start < 0 or start + length > len(ids):
             return -1
         for t in range(length):
-            for k in range(words.ids.shape[1]):
-                feature = words.ids[start + t, k]
+            for k in range(ids.shape[1]):
+                feature = ids[start + t, k]
                 if feature < 0 or feature >= table_rows:
                     return -1
-                scale = words.scale[start + t, k] if len(words.scale) else 1
+                scale = scales[start + t, k] if len(scales) else 1
                 out.to[count] = layout.starts[b] + t * layout.step
                 out.of[count] = feature
                 out.scales[count] = scale
@@ -117,11 +105,11 @@ def lookup(table: Array, words: Words, layout: Layout, team: Team) -> tuple[Arra
     if len(words.starts) != len(layout.lengths) or layout.words > len(words.ids):
         raise ValueError("the lengths do not fit the tokens")
     ids = np.ascontiguousarray(words.ids, np.int64)
-    checked = Words(ids, matrix(words.scale, ids.shape, table.dtype), words.starts, layout.lengths)
+    scale = matrix(words.scale, ids.shape, table.dtype)
     room = layout.words * ids.shape[1] + 1
     to, of = borrow((2, room), _INT64)
     scales = borrow((room,), table.dtype)
-    count = _list_entries(checked, layout, len(table), Terms(to, of, scales))
+    count = _list_entries(ids, scale, words.starts, layout, len(table), Terms(to, of, scales))
     if count < 0:
         raise ValueError(f"token ids must be from 0 to {len(table) - 1}")
 

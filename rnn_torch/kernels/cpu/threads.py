@@ -14,6 +14,7 @@ from numba.core import cgutils
 
 from rnn_torch.kernels.cpu.jit import intrinsic
 from rnn_torch.kernels.cpu.simd import I32, I64
+from rnn_torch.kernels.interface import Team
 
 # Multiply-adds that repay waking one more thread, and starting one.
 MIN_WORK, MIN_WORK_TO_START = 200_000, 8_000_000
@@ -34,19 +35,12 @@ class Part(NamedTuple):
 WHOLE = Part(0, 1, 0, False)
 
 
-class Team(NamedTuple):
-    size: int = 1  # threads
-    openmp: int = 0  # the address of `GOMP_parallel`, if there is one
-
-    def share(self, work: int, at_most: int) -> Part:
-        """So many multiply-adds, in as many parts as pay."""
-        parts = min(self.size, work // (MIN_WORK if self.openmp else MIN_WORK_TO_START), at_most)
-        if parts < 2:
-            return WHOLE
-        return Part(EVERY_PART, parts, self.openmp or _START_THREAD, self.openmp != 0)
-
-
-ALONE = Team()
+def parts_for(team: Team, work: int, at_most: int) -> Part:
+    """So many multiply-adds, in as many parts as pay."""
+    parts = min(team.size, work // (MIN_WORK if team.openmp else MIN_WORK_TO_START), at_most)
+    if parts < 2:
+        return WHOLE
+    return Part(EVERY_PART, parts, team.openmp or _START_THREAD, team.openmp != 0)
 
 
 @intrinsic

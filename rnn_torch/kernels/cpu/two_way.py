@@ -1,6 +1,6 @@
-"""The recurrent tagger on the CPU kernels. Its two passes are like those in classifiers.py."""
+"""The recurrent tagger on the CPU kernels."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from manual.words import Gradients, Weights
 from rnn_torch.kernels.cpu import bptt, dense, layout, operands, recurrence, rows
 from rnn_torch.kernels.cpu.cells import Cell
-from rnn_torch.kernels.cpu.classifiers import layer_of, layer_shapes
+from rnn_torch.kernels.cpu.classifiers import layer_of
 from rnn_torch.kernels.cpu.jit import Array, OptionalArray
 from rnn_torch.kernels.cpu.scratch import borrow
-from rnn_torch.kernels.cpu.threads import Team
+from rnn_torch.kernels.interface import ModelKernel, Team, Words
 
 SUFFIXES = "", "_reverse"
 
@@ -28,20 +28,19 @@ class Saved(NamedTuple):
     directions: list[Direction]
 
 
-class TwoWay:
+class TwoWay(ModelKernel[Saved]):
     per_word = True
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        self.weights = "embedding", *self.shapes(1, 1), "W_hy", "b_y"
-
-    def shapes(self, D: int, H: int) -> dict[str, tuple[int, ...]]:
-        """Of both directions' weights."""
-        own = layer_shapes(self.cell, D, H)
-        return {name + suffix: shape for suffix in SUFFIXES for name, shape in own.items()}
 
     def forward(
-        self, weights: Weights, words: rows.Words, team: Team, learning: bool
+        self,
+        weights: Weights,
+        words: Words,
+        team: Team,
+        learning: bool,
+        switches: Mapping[str, str],
     ) -> tuple[Array, Saved]:
         """The scores (N, tags) of the real words."""
         forwards, H = layout.end_to_end(words.lengths), len(weights["W_hh"])
@@ -60,7 +59,9 @@ class TwoWay:
         self, weights: Weights, saved: Saved, ds: Array, learned: Collection[str], team: Team
     ) -> Gradients:
         x, terms, directions = saved
-        grads: Gradients = {name: np.empty_like(weights[name]) for name in self.weights[1:]}
+        grads: Gradients = {
+            name: np.empty_like(weights[name]) for name in weights.keys() - {"embedding"}
+        }
         grads["b_y"], H = ds.sum(axis=0), len(weights["W_hh"])
         dx = borrow((2, *x.shape), x.dtype) if "embedding" in learned else [None, None]
         for i, (places, states, kept) in enumerate(directions):

@@ -4,7 +4,7 @@
 is a stretch of consecutive rows. `corners` lists where each real word's window starts.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,10 @@ from rnn_torch.kernels.cpu.activations import BY_NAME, Activation, activate, bac
 from rnn_torch.kernels.cpu.jit import Array, inner, kernel_calling, matrix
 from rnn_torch.kernels.cpu.scratch import Room, borrow, reserve
 from rnn_torch.kernels.cpu.simd import add, assign
-from rnn_torch.kernels.cpu.threads import Part, Team, ran_in_parts
+from rnn_torch.kernels.cpu.threads import Part, parts_for, ran_in_parts
 from rnn_torch.kernels.cpu.tiles import clear_margin, copy, load, product
 from rnn_torch.kernels.cpu.views import block_of, own, rows_of, turned
+from rnn_torch.kernels.interface import ModelKernel, Team, Words
 
 BLOCK = 96  # words at a time
 MIN_WORDS = 16  # that a thread is worth waking for
@@ -152,20 +153,20 @@ def _layers(weights: Weights) -> tuple[Layers, int]:
     return Layers(W, matrix(weights["b"][None], (1, H), W.dtype), U), radius
 
 
-class Window:
-    weights = "embedding", "W", "b", "U"
+class Window(ModelKernel[Saved]):
     per_word = True
 
     def forward(
         self,
         weights: Weights,
-        words: rows.Words,
+        words: Words,
         team: Team,
         learning: bool,
-        activation: str = "tanh",
+        switches: Mapping[str, str],
     ) -> tuple[Array, Saved]:
         """The scores (N, tags) of the real words."""
         layers, radius = _layers(weights)
+        activation = switches["activation"]
         (X, H), C, dtype = layers.W.shape, layers.U.shape[1], layers.W.dtype
         places = layout.end_to_end(words.lengths, gap=radius)
         vectors, terms = rows.lookup(weights["embedding"], words, places, team)
@@ -173,7 +174,7 @@ class Window:
         corners = np.arange(places.words) + radius * sentence
         windows = Windows(vectors, corners, borrow((places.words, H), dtype))
 
-        part = team.share(places.words * X * H, places.words // MIN_WORDS)
+        part = parts_for(team, places.words * X * H, places.words // MIN_WORDS)
         scratch = reserve(_shapes, (X, H, C), dtype, part.parts)
         scores = np.empty((places.words, C), dtype)
         _forward(part, BY_NAME[activation], scratch, layers, windows, scores)
@@ -185,7 +186,7 @@ class Window:
         activation, windows, terms = saved
         layers, _ = _layers(weights)
         (X, H), C, N = layers.W.shape, layers.U.shape[1], len(windows.corners)
-        part = team.share(2 * N * X * H, N // MIN_WORDS)
+        part = parts_for(team, 2 * N * X * H, N // MIN_WORDS)
         scratch = reserve(_gradient_shapes, (X, H, C), ds.dtype, part.parts)
         shares = borrow((part.parts, *windows.vectors.shape), ds.dtype)
         _backward(part, activation, scratch, layers, windows, matrix(ds, (N, C), ds.dtype), shares)

@@ -12,6 +12,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from rnn_torch.kernels.interface import Kernel
+
 
 @triton.jit
 def _tanh(z: tl.tensor) -> tl.tensor:
@@ -70,34 +72,38 @@ def backward_kernel(
     tl.store(dh_0 + b * H + unit, dh, real)
 
 
-def settings(mode: str, H: int) -> dict[str, Any]:
-    width = max(triton.next_power_of_2(H), 16)
-    return {"H": H, "WIDTH": width, "RELU": mode == "RNN_RELU", "num_warps": max(width // 16, 1)}
+class ElmanKernel(Kernel):
+    most_hidden = 128  # W_hh must fit in a block's registers
+    fastest_up_to = 0  # it has not been timed on a GPU
 
+    def __init__(self, relu: bool) -> None:
+        self.relu = relu
 
-def _launch(
-    kernel: Any, mode: str, steps: Tensor, W_hh: Tensor, lengths: Tensor, *rest: Tensor
-) -> None:
-    _, B, H = steps.shape
-    with torch.cuda.device(steps.device) if steps.is_cuda else contextlib.nullcontext():
-        tensors = [tensor.contiguous() for tensor in (steps, W_hh, lengths, *rest)]
-        kernel[(B,)](*tensors, B, **settings(mode, H))
+    def settings(self, H: int) -> dict[str, int]:
+        width = max(triton.next_power_of_2(H), 16)
+        return {"H": H, "WIDTH": width, "RELU": self.relu, "num_warps": max(width // 16, 1)}
 
+    def forward(
+        self, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """h (T + 1, B, H), which starts with h_0 and is 0 past each length, and h_n (B, H)."""
+        h, h_n = z.new_zeros(len(z) + 1, *z.shape[1:]), z.new_empty(z.shape[1:])
+        h[0] = h_0
+        self._launch(forward_kernel, z, W_hh, lengths, h, h_n)
+        return h, h_n
 
-def forward(
-    mode: str, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor
-) -> tuple[Tensor, Tensor]:
-    """h (T + 1, B, H), which starts with h_0 and is 0 past each length, and h_n (B, H)."""
-    h, h_n = z.new_zeros(len(z) + 1, *z.shape[1:]), z.new_empty(z.shape[1:])
-    h[0] = h_0
-    _launch(forward_kernel, mode, z, W_hh, lengths, h, h_n)
-    return h, h_n
+    def backward(
+        self, h: Tensor, W_hh: Tensor, lengths: Tensor, dstates: Tensor, dh_n: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """dz (T, B, H) and dh_0 (B, H)."""
+        dz, dh_0 = h.new_zeros(dstates.shape), h.new_empty(dh_n.shape)
+        self._launch(backward_kernel, h, W_hh, lengths, dstates, dh_n, dz, dh_0)
+        return dz, dh_0
 
-
-def backward(
-    mode: str, h: Tensor, W_hh: Tensor, lengths: Tensor, dstates: Tensor, dh_n: Tensor
-) -> tuple[Tensor, Tensor]:
-    """dz (T, B, H) and dh_0 (B, H)."""
-    dz, dh_0 = h.new_zeros(dstates.shape), h.new_empty(dh_n.shape)
-    _launch(backward_kernel, mode, h, W_hh, lengths, dstates, dh_n, dz, dh_0)
-    return dz, dh_0
+    def _launch(
+        self, kernel: Any, steps: Tensor, W_hh: Tensor, lengths: Tensor, *rest: Tensor
+    ) -> None:
+        _, B, H = steps.shape
+        with torch.cuda.device(steps.device) if steps.is_cuda else contextlib.nullcontext():
+            tensors = [tensor.contiguous() for tensor in (steps, W_hh, lengths, *rest)]
+            kernel[(B,)](*tensors, B, **self.settings(H))

@@ -1,26 +1,32 @@
 """A loop by torch's own recurrent operation: cuDNN on a GPU, and what a trace can record."""
 
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from rnn_torch.fused.layer import Layer, Outputs
-from rnn_torch.modules.cells import CELLS
-from rnn_torch.modules.words import is_recording
+from rnn_torch.ops.host import is_recording
+from rnn_torch.ops.layer import Layer, Outputs
 
 MAX_CUDNN_STEPS = 65_535
 SATURATING = 1e30  # added to a gate's input, it makes the gate exactly 0 or 1
+HOLDING = -1, 1, 0, 0  # each of an LSTM's gates, shut (-1) or open (1) so as to keep c
+OPERATIONS: dict[str, Callable[..., Outputs]] = {
+    "RNN_TANH": torch.rnn_tanh,
+    "RNN_RELU": torch.rnn_relu,
+    "GRU": torch.gru,
+    "LSTM": torch.lstm,
+}
 
 
 def builtin(layer: Layer) -> Outputs:
-    cell, x, lengths = CELLS[layer.mode], layer.x, layer.lengths
+    x, lengths = layer.x, layer.lengths
     gate_rows = layer.W_hh.shape[0]
     W_xh = layer.W_xh
     if W_xh is None:  # it insists on projecting its input
         W_xh = torch.eye(gate_rows, dtype=x.dtype, device=x.device)
-    if lengths is not None and cell.holding:
-        x, W_xh = _holding_past_the_end(x, W_xh, lengths, cell.holding)
+    if lengths is not None and layer.mode == "LSTM":
+        x, W_xh = _holding_past_the_end(x, W_xh, lengths)
     biases = [x.new_zeros(gate_rows) if b is None else b for b in (layer.b_xh, layer.b_hh)]
     matrices = [W_xh, layer.W_hh] if layer.W_hr is None else [W_xh, layer.W_hh, layer.W_hr]
     if x.is_cuda:
@@ -32,8 +38,10 @@ def builtin(layer: Layer) -> Outputs:
     pieces, last = [], [part.contiguous() for part in layer.start]
     is_whole = is_recording() or len(x) <= MAX_CUDNN_STEPS
     for piece in [x] if is_whole else x.split(MAX_CUDNN_STEPS):
-        start: Any = last if len(last) > 1 else last[0]
-        states, *last = cell.builtin(piece, start, weights, True, 1, 0.0, training, False, False)
+        start = last if len(last) > 1 else last[0]
+        states, *last = OPERATIONS[layer.mode](
+            piece, start, weights, True, 1, 0.0, training, False, False
+        )
         pieces.append(states)
     states = torch.cat(pieces) if len(pieces) > 1 else states
     if lengths is not None:
@@ -42,16 +50,14 @@ def builtin(layer: Layer) -> Outputs:
     return states, *last
 
 
-def _holding_past_the_end(
-    x: Tensor, W_xh: Tensor, lengths: Tensor, holding: tuple[int, ...]
-) -> tuple[Tensor, Tensor]:
+def _holding_past_the_end(x: Tensor, W_xh: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     """Only the last c is returned, so one more input, 1 on padding, makes the gates keep it.
 
     Packing would do the same, but a GPU would have to wait while the lengths are read.
     """
     is_padding = torch.arange(x.shape[0], device=x.device)[:, None] >= lengths
-    one_gate = torch.full_like(W_xh[: W_xh.shape[0] // len(holding), :1], SATURATING)
-    column = torch.cat([sign * one_gate for sign in holding])
+    one_gate = torch.full_like(W_xh[: W_xh.shape[0] // len(HOLDING), :1], SATURATING)
+    column = torch.cat([sign * one_gate for sign in HOLDING])
     return torch.cat([x, is_padding[..., None].to(x.dtype)], 2), torch.cat([W_xh, column], 1)
 
 

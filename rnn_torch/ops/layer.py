@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rnn_torch.modules.cells import CELLS, State
+from rnn_torch.cells import CELLS, State
+from rnn_torch.ops import internals
 
 Outputs = tuple[Tensor, ...]  # the states, h_n and, for an LSTM, c_n
 
@@ -37,7 +38,7 @@ class Layer(NamedTuple):
     @property
     def start(self) -> Any:
         """(h_0,) or (h_0, c_0)"""
-        return (self.h_0, self.c_0)[: CELLS[self.mode].kernel.carried]
+        return (self.h_0, self.c_0)[: CELLS[self.mode].carried]
 
     def from_x(self) -> Tensor:
         if self.W_xh is not None:
@@ -72,6 +73,22 @@ def step_by_step(layer: Layer) -> Outputs:
     return torch.stack(states), *(part[None] for part in state)
 
 
+def scan(layer: Layer) -> Outputs:
+    """The plain step inside torch's scan operator, which exports with the length left open."""
+    from_x = layer.from_x()
+
+    def step(state: State, now: tuple[Tensor, Tensor]) -> tuple[State, Tensor]:
+        state = one_step(layer, now[0], state, now[1])
+        return state, state[0].clone()
+
+    # In torch 2.11, scan passes no gradient back through time unless its start needs one.
+    nothing = 0 * (from_x[0, :, :1].tanh() + layer.W_hh[0, 0])
+    start = tuple((part[0] + nothing).contiguous() for part in layer.start)
+    steps = torch.arange(from_x.shape[0], device=from_x.device)
+    last, states = internals.scan(step, start, (from_x, steps))
+    return states, *(part[None] for part in last)
+
+
 def _no_steps(layer: Layer) -> Outputs:
     """One step that no text takes, so that every weight gets a gradient of zeros."""
     x = layer.x.sum(dim=0, keepdim=True)
@@ -81,7 +98,7 @@ def _no_steps(layer: Layer) -> Outputs:
 
 
 def _with_first_state(layer: Layer) -> Layer:
-    x, cell = layer.x, CELLS[layer.mode].kernel
+    x, cell = layer.x, CELLS[layer.mode]
     if layer.h_0 is None:
         layer = layer._replace(h_0=x.new_zeros(1, x.shape[1], layer.W_hh.shape[1]))
     if layer.c_0 is None and cell.carried > 1:

@@ -1,22 +1,26 @@
 """What the kernels need from torch, and when they must stand aside for its plain operations."""
 
+import contextlib
 import ctypes
 import functools
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rnn_torch.fused import internals
-from rnn_torch.fused.layer import Layer, Outputs, step_by_step, through
-from rnn_torch.kernels.cpu.jit import OptionalArray
-from rnn_torch.kernels.cpu.threads import Team
-from rnn_torch.modules.words import is_recording
+from manual.words import Array
+from rnn_torch.kernels.interface import Team
+from rnn_torch.ops import internals
+from rnn_torch.ops.layer import Layer, Outputs, step_by_step, through
 
-FLOATS = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
+FLOATS: dict[torch.dtype, np.dtype] = {
+    torch.float32: np.dtype(np.float32),
+    torch.float64: np.dtype(np.float64),
+}
 _OMP_PAUSE_SOFT = 1
 
 
@@ -33,22 +37,33 @@ def _openmp_launcher() -> int:
     return ctypes.cast(launch, ctypes.c_void_p).value or 0
 
 
+class _Share(threading.local):
+    threads: int | None = None  # or else as many as torch has
+
+
+_share = _Share()
+
+
 def team() -> Team:
-    return Team(torch.get_num_threads(), _openmp_launcher())
+    return Team(_share.threads or torch.get_num_threads(), _openmp_launcher())
 
 
-def on_kernels(tensor: Tensor) -> bool:
-    """Whether a CPU kernel can be called directly on such a tensor."""
-    return (
-        not is_recording()
-        and tensor.is_cpu
-        and tensor.dtype in FLOATS
-        and type(tensor) in (Tensor, torch.nn.Parameter)
-        and not internals.transformed()
-    )
+@contextlib.contextmanager
+def on_threads(count: int) -> Iterator[None]:
+    """For the kernels that this Python thread calls, while other threads use the other cores."""
+    before, _share.threads = _share.threads, count
+    try:
+        yield
+    finally:
+        _share.threads = before
 
 
-def as_rows(*tensors: Tensor | None) -> list[OptionalArray]:
+def is_recording() -> bool:
+    """Whether a graph is being captured, so that tensors hold no values to look at."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def as_rows(*tensors: Tensor | None) -> list[Array | None]:
     """Each tensor's rows, as an array on the same memory if it is contiguous."""
     arrays = []
     for tensor in tensors:

@@ -3,35 +3,18 @@
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch import Tensor
 
-from rnn_torch.fused import host
-from rnn_torch.fused.builtin import builtin
-from rnn_torch.fused.layer import TENSORS, Layer, Loop, Outputs, step_by_step
+from rnn_torch.kernels.table import kernels_on
+from rnn_torch.ops import host
+from rnn_torch.ops.builtin import builtin
+from rnn_torch.ops.layer import TENSORS, Layer, Outputs
 
-MAX_TRITON_HIDDEN = 128  # W_hh must fit in a block's registers
-TRITON_MODES = "RNN_TANH", "RNN_RELU"
-
-
-def kind(tensor: Tensor) -> str:
-    """The routes ask only here, so that tests can send CPU tensors down any device's."""
-    return tensor.device.type
-
-
-def loop(impl: str, layer: Layer) -> Loop:
-    """The loop for this device. "auto" leaves Triton out until it has won on real hardware."""
-    device = kind(layer.x)
-    if device == "cpu":
-        return builtin if layer.W_hr is None else step_by_step
-    if device != "cuda":
-        if impl == "fused" and device != "meta":
-            raise ValueError(f'there is no fused kernel for {device}; use impl="auto"')
-        return step_by_step
-    has_triton = layer.mode in TRITON_MODES and len(layer.W_hh) <= MAX_TRITON_HIDDEN
-    return triton if impl == "fused" and has_triton else cudnn
+if TYPE_CHECKING:
+    from rnn_torch.kernels.gpu.recurrence import ElmanKernel
 
 
 class _FullFloat32:
@@ -105,32 +88,30 @@ def triton(layer: Layer) -> Outputs:
     return Triton.apply(*layer._replace(x=z, W_xh=None, b_xh=None, b_hh=None))
 
 
+def _kernel_of(layer: Layer) -> "ElmanKernel":
+    return cast("ElmanKernel", kernels_on("cuda")[layer.mode])
+
+
 class Triton(torch.autograd.Function):
     """An Elman layer whose x has been projected."""
 
     @staticmethod
     def forward(ctx: Any, *fields: Any) -> Outputs:
-        from rnn_torch.kernels.gpu import recurrence as triton_recurrence
-
         layer = Layer(*fields)
         z, lengths = layer.x, layer.lengths
         if lengths is None:
             lengths = torch.full(z.shape[1:2], len(z), device=z.device)
-        h, h_n = triton_recurrence.forward(layer.mode, z, layer.W_hh.T, layer.start[0][0], lengths)
+        h, h_n = _kernel_of(layer).forward(z, layer.W_hh.T, layer.start[0][0], lengths)
         ctx.flags = fields[TENSORS:]
         ctx.save_for_backward(h, *layer._replace(lengths=lengths)[:TENSORS])
         return h[1:].clone(), h_n[None].clone()
 
     @staticmethod
     def backward(ctx: Any, dstates: Tensor, dh_n: Tensor) -> tuple[Tensor | None, ...]:
-        from rnn_torch.kernels.gpu import recurrence as triton_recurrence
-
         h, *tensors = ctx.saved_tensors
         if host.needs_plain(dstates, dh_n):
             return host.plain_layer_gradients(tensors, ctx.flags, (dstates, dh_n))
         layer: Any = Layer(*tensors, *ctx.flags)
-        dz, dh_0 = triton_recurrence.backward(
-            layer.mode, h, layer.W_hh.T, layer.lengths, dstates, dh_n[0]
-        )
+        dz, dh_0 = _kernel_of(layer).backward(h, layer.W_hh.T, layer.lengths, dstates, dh_n[0])
         grads = {"x": dz, "W_hh": dz.flatten(0, 1).T @ h[:-1].flatten(0, 1), "h_0": dh_0[None]}
         return tuple(map(grads.get, Layer._fields))

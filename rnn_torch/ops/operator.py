@@ -5,28 +5,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rnn_torch.fused import cpu, gpu, host, internals
-from rnn_torch.fused.layer import TENSORS, Layer, Outputs, through
-from rnn_torch.kernels.cpu import operands
-from rnn_torch.modules.cells import CELLS
-
-
-def run(layer: Layer) -> Outputs:
-    _, *outputs = torch.ops.rnn_torch.recurrence(torch.is_grad_enabled(), *layer)
-    return tuple(outputs)
+from rnn_torch.cells import CELLS
+from rnn_torch.ops import cpu, dispatch, host, internals
+from rnn_torch.ops.layer import TENSORS, Layer, through
 
 
 def _has_kernel(layer: Layer) -> bool:
-    return gpu.kind(layer.x) == "cpu" and layer.W_hr is None
+    """At any size, since what is kept for the backward pass must not depend on the lengths."""
+    return dispatch.device_of(layer.x) == "cpu" and dispatch.has_cpu_kernel(layer, "fused")
 
 
 def _room_to_keep(learning: bool, layer: Layer) -> Tensor:
     """Enough for a full batch, since a graph's shapes cannot depend on the lengths."""
-    x, cell = layer.x, CELLS[layer.mode].kernel
+    x = layer.x
     if not (learning and _has_kernel(layer)):
         return x.new_empty(0, 0)
     words, batch = x.shape[0] * x.shape[1], x.shape[0 if layer.batch_first else 1]
-    shape = operands.kept_shape(cell, layer.W_hh.shape[1], x.element_size(), words, batch)
+    shape = cpu.kernel_of(layer).kept_shape(layer.W_hh.shape[1], x.element_size(), words, batch)
     return x.new_empty(shape) if layer.lengths is None else x.new_zeros(shape)
 
 
@@ -35,25 +30,27 @@ def _own(tensor: Any) -> Any:
     return None if tensor is None else tensor.clone(memory_format=torch.contiguous_format)
 
 
-def _forward(learning: bool, *fields: Any) -> list[Tensor]:
+def _forward(learning: bool, impl: str, *fields: Any) -> list[Tensor]:
     layer = Layer(*fields)
     kept = _room_to_keep(learning, layer)
     with torch.no_grad():
         if not _has_kernel(layer):
-            return [kept, *map(_own, through(gpu.loop("auto", layer), layer))]
+            return [kept, *map(_own, through(dispatch.loop_for(layer, impl), layer))]
         return [kept, *cpu.forward(layer, cpu.layout_of(layer), kept.numpy() if learning else None)]
 
 
-def _forward_shapes(learning: bool, *fields: Any) -> list[Tensor]:
+def _forward_shapes(learning: bool, impl: str, *fields: Any) -> list[Tensor]:
     layer = Layer(*fields)
-    cell = CELLS[layer.mode].kernel
+    cell = CELLS[layer.mode]
     x, (gate_rows, H) = layer.x, layer.W_hh.shape
     batch, widths = x.shape[0 if layer.batch_first else 1], (H, gate_rows // cell.gates)
     last = [x.new_empty(1, batch, width) for width in widths[: cell.carried]]
     return [_room_to_keep(learning, layer), x.new_empty(*x.shape[:2], H), *last]
 
 
-def _backward(kept: Tensor, upstream: list[Tensor], of_x: bool, *fields: Any) -> cpu.Gradients:
+def _backward(
+    kept: Tensor, upstream: list[Tensor], of_x: bool, impl: str, *fields: Any
+) -> cpu.Gradients:
     layer = Layer(*fields)
     if _has_kernel(layer):
         return cpu.backward(layer, cpu.layout_of(layer), kept, tuple(upstream), of_x)
@@ -62,14 +59,14 @@ def _backward(kept: Tensor, upstream: list[Tensor], of_x: bool, *fields: Any) ->
     with internals.autograd_inside_an_operator(), torch.enable_grad():
         floats: list[Any] = [x if x is None else x.detach().requires_grad_() for x in layer.floats]
         layer = Layer(*floats, *fields[len(floats) :])
-        outputs = through(gpu.loop("auto", layer), layer)
+        outputs = through(dispatch.loop_for(layer, impl), layer)
         with torch.no_grad():
             dx, *others = host.gradients(outputs, [*floats, None, None], upstream)
     return _own(dx) if of_x else None, *map(_own, others)
 
 
 def _backward_shapes(
-    kept: Tensor, upstream: list[Tensor], of_x: bool, *fields: Any
+    kept: Tensor, upstream: list[Tensor], of_x: bool, impl: str, *fields: Any
 ) -> tuple[Any, ...]:
     x, *others = Layer(*fields).floats
     wanted = x if of_x else None, *others, None, None
@@ -77,16 +74,18 @@ def _backward_shapes(
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-    _, *fields = inputs
+    _, ctx.impl, *fields = inputs
     ctx.flags = fields[TENSORS:]
     ctx.mark_non_differentiable(output[0])
     ctx.save_for_backward(output[0], *fields[:TENSORS])
 
 
 def _differentiate(ctx: Any, upstream: list[Tensor]) -> cpu.Gradients:
-    (kept, *tensors), of_x = ctx.saved_tensors, ctx.needs_input_grad[1]
-    grads = torch.ops.rnn_torch.recurrence_backward(kept, upstream[1:], of_x, *tensors, *ctx.flags)
-    return None, *grads, *(None for _ in ctx.flags)
+    (kept, *tensors), of_x = ctx.saved_tensors, ctx.needs_input_grad[2]
+    grads = torch.ops.rnn_torch.recurrence_backward(
+        kept, upstream[1:], of_x, ctx.impl, *tensors, *ctx.flags
+    )
+    return None, None, *grads, *(None for _ in ctx.flags)
 
 
 _FIELDS = (
@@ -94,9 +93,9 @@ _FIELDS = (
     "Tensor? c_0, Tensor? lengths, Tensor? batch_sizes, str mode, bool reverse, bool batch_first"
 )
 _library = torch.library.Library("rnn_torch", "DEF")
-_library.define(f"recurrence(bool learning, {_FIELDS}) -> Tensor[]")
+_library.define(f"recurrence(bool learning, str impl, {_FIELDS}) -> Tensor[]")
 _library.define(
-    f"recurrence_backward(Tensor kept, Tensor[] upstream, bool of_x, {_FIELDS})"
+    f"recurrence_backward(Tensor kept, Tensor[] upstream, bool of_x, str impl, {_FIELDS})"
     f" -> ({', '.join(['Tensor?'] * TENSORS)})"
 )
 _library.impl("recurrence", _forward, "CompositeExplicitAutograd")

@@ -1,0 +1,48 @@
+"""What training, prediction and the comparisons ask of a NumPy twin."""
+
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol
+
+import manual.pooling
+import manual.two_way
+from manual.words import Array, Gradients, Weights
+
+
+class Twin(Protocol):
+    """A module of `manual`, or anything with the same two functions. The keywords are switches."""
+
+    def forward(self, weights: Weights, /, *batch: Any, **switches: Any) -> tuple[Array, object]:
+        """The logits of (tokens, lengths, scale), and what the backward pass needs."""
+
+    def loss_and_grads(
+        self, weights: Weights, /, *batch: Any, **switches: Any
+    ) -> tuple[float, Gradients]:
+        """Of (tokens, lengths, labels, scale, sparse)."""
+
+
+class Recurrent(NamedTuple):
+    """A cell's twin that takes `pool=`, as its module does."""
+
+    cell: ModuleType
+
+    def forward(self, *args: Any, pool: str = "last") -> tuple[Array, object]:
+        if pool == "last":
+            return self.cell.forward(*args)
+        return manual.pooling.forward(self.cell, *args)
+
+    def loss_and_grads(self, *args: Any, pool: str = "last") -> tuple[float, Gradients]:
+        if pool == "last":
+            return self.cell.loss_and_grads(*args)
+        return manual.pooling.loss_and_grads(self.cell, *args)
+
+
+class TwoWay(NamedTuple):
+    """A cell's twin, reading both ways."""
+
+    cell: ModuleType
+
+    def forward(self, *args: Any) -> tuple[Array, object]:
+        return manual.two_way.forward(self.cell, *args)
+
+    def loss_and_grads(self, *args: Any) -> tuple[float, Gradients]:
+        return manual.two_way.loss_and_grads(self.cell, *args)
