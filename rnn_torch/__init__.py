@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from rnn_torch.modules.tuning import parameter_groups
     from rnn_torch.modules.two_way import RecurrentTagger
     from rnn_torch.modules.window import WindowTagger
+    from rnn_torch.pages.explanation import Explanation
+    from rnn_torch.prediction import Entity, Prediction
+    from rnn_torch.scores import Scores, Summary
     from rnn_torch.tasks.classification import Classifier
-    from rnn_torch.tasks.explanation import Explanation
-    from rnn_torch.tasks.prediction import Entity, Prediction
-    from rnn_torch.tasks.scores import Scores, Summary
     from rnn_torch.tasks.tagging import Tagger
     from rnn_torch.teaching.check import check_backward
     from rnn_torch.text.tokenizer import tokenize
@@ -60,19 +60,19 @@ _HOMES = {
     "Classifier": "tasks.classification",
     "ElmanClassifier": "modules.elman",
     "ElmanRNN": "modules.rnn",
-    "Entity": "tasks.prediction",
-    "Explanation": "tasks.explanation",
+    "Entity": "prediction",
+    "Explanation": "pages.explanation",
     "GRU": "modules.rnn",
     "GRUClassifier": "modules.gru",
     "InputError": "errors",
     "JoinedClassifier": "modules.joined",
     "LSTM": "modules.rnn",
     "LSTMClassifier": "modules.lstm",
-    "Prediction": "tasks.prediction",
+    "Prediction": "prediction",
     "RecurrentTagger": "modules.two_way",
-    "Scores": "tasks.scores",
+    "Scores": "scores",
     "SoftmaxClassifier": "modules.softmax",
-    "Summary": "tasks.scores",
+    "Summary": "scores",
     "Tagger": "tasks.tagging",
     "TextClassifier": "estimator",
     "WindowTagger": "modules.window",

@@ -7,8 +7,8 @@ from rnn_torch.data.examples import Data
 from rnn_torch.files import PathLike
 from rnn_torch.loading import TrainedModel
 from rnn_torch.options import Column, Options
-from rnn_torch.teaching.report import training_page
-from rnn_torch.training.run import OnEpoch, run
+from rnn_torch.runs.run import OnEpoch, started
+from rnn_torch.training.fit import fit
 
 
 def train(
@@ -62,4 +62,7 @@ def train(
     """
     keywords = dict(locals())
     del keywords["data"], keywords["on_epoch"]
-    return run(data, Options(**keywords), training_page, on_epoch)
+    with started(data, Options(**keywords), on_epoch) as run:
+        fitted = fit(run.problem, run, run.processes, run.saved)
+        run.deliver(fitted)
+    return fitted.model

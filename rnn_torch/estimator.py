@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from manual.words import Array
-from rnn_torch import api
 from rnn_torch.data.examples import Examples
 from rnn_torch.errors import needing
 from rnn_torch.options import Options
+from rnn_torch.runs.inputs import check_model, read_problem
+from rnn_torch.tasks.classification import Classifier
 from rnn_torch.tasks.model import as_texts
+from rnn_torch.training.fit import fit
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -81,11 +83,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         examples = Examples("X", texts, list(map(str, numbers)), range(len(texts)), unit="index")
         if len(set(weights[kept])) > 1:
             examples.weights = weights.tolist()
-        options = self.get_params(deep=False)
-        class_weight = options.pop("class_weight")
+        keywords = self.get_params(deep=False)
+        class_weight = keywords.pop("class_weight")
         by_class = compute_class_weight(class_weight, classes=classes, y=labels)
         is_balanced = class_weight == "balanced"
-        model = api.train(examples.take(kept.tolist()), balance=is_balanced, quiet=True, **options)
+        options = Options(balance=is_balanced, quiet=True, **keywords)
+        check_model(options)
+        model = fit(read_problem(examples.take(kept.tolist()), options)).model
+        assert isinstance(model, Classifier)
         if class_weight is not None and not is_balanced:
             offsets = np.log(by_class[list(map(int, model.labels))].clip(min=LEAST_WEIGHT))
             model.network = model.network.shifted(offsets)

@@ -15,6 +15,7 @@ from rnn_torch.options import BACKENDS
 from rnn_torch.tasks.classification import Classification, Classifier
 from rnn_torch.tasks.tagging import Tagging
 from rnn_torch.tasks.task import Task
+from rnn_torch.text.interface import Header
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Tagging)}
 # The data decides between a Classifier and a Tagger. With Any for the second, as in typeshed, a
@@ -46,7 +47,7 @@ def load(path: files.PathLike, backend: str = "torch") -> TrainedModel:
         raise InputError(f"{path} is an inconsistent model file: {error}") from None
 
 
-def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+def _from_version_1(header: Header) -> Header:
     task = Tagging if header["model"] == "window" else Classification
     header = header | {
         "task": task.name,
@@ -57,13 +58,13 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     return header | {"columns": None, "exact_labels": False, "entity": None, "pool": "last"}
 
 
-def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
+def _from_version_2(header: Header) -> Header:
     """Its networks go on reading text as they did when they were trained."""
     as_then = {"folded": False, "space_before": True, "skips_unknown": False}
     return header | as_then | {"joined": [member | as_then for member in header["joined"]]}
 
 
-def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedModel:
+def _model(tensors: Weights, header: Header, backend: str) -> TrainedModel:
     labels = header["labels"]
     require(isinstance(labels, list) and all(isinstance(x, str) for x in labels), "labels")
     require(len(set(labels)) == len(labels) >= 2, "labels")
@@ -80,7 +81,7 @@ def _model(tensors: Weights, header: dict[str, Any], backend: str) -> TrainedMod
     return model
 
 
-def _network(header: dict[str, Any], tensors: Weights, task: Task) -> Network:
+def _network(header: Header, tensors: Weights, task: Task) -> Network:
     architecture = registry.find(str(header["model"]), task.name)
     require(architecture, "model for the task")
     assert architecture is not None

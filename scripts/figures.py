@@ -11,7 +11,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from manual import elman, softmax, window
-from manual.losses import cross_entropy
 from manual.sgd import sgd_step
 from manual.words import Array, Weights
 
@@ -80,12 +79,11 @@ def boundaries() -> None:
 def gradient() -> None:
     from rnn_torch.data.datasets import demo
     from rnn_torch.options import Options
-    from rnn_torch.tasks.explanation import state_gradients
-    from rnn_torch.training.fit import candidates
-    from rnn_torch.training.inputs import read_inputs
+    from rnn_torch.runs.inputs import read_problem
+    from rnn_torch.tasks.explanation import states_and_gradients
     from rnn_torch.training.problem import tokenise
-    from rnn_torch.training.processes import Processes
-    from rnn_torch.training.trainer import Trainer
+    from rnn_torch.training.search import recipes_for
+    from rnn_torch.training.start import start_of
 
     reviews = demo().train.take(range(0, 20_000, 10))
     review = next(text for text in reviews.texts if 200 < len(text.split()) < 220)
@@ -93,13 +91,12 @@ def gradient() -> None:
     for name, colour in ("textbook", ORANGE), ("default", BLUE):
         options = Options(backend="manual", textbook=name == "textbook")
         pairs = zip(reviews.labels, reviews.texts, strict=True)
-        problem = read_inputs(pairs, options, say=lambda message: None).problem
-        data = tokenise(problem, candidates(problem)[0])
-        network = Trainer(data, np.arange(len(reviews)), "twin", Processes(), {}).network()
+        problem = read_problem(pairs, options)
+        data = tokenise(problem, recipes_for(problem)[0])
+        network = start_of(data, np.arange(len(reviews)), saved={})[0]
         untrained = problem.task.model(network, "manual")
         weights = {key: value.astype(float) for key, value in untrained.weights.items()}
-        y, saved = elman.forward(weights, *untrained.encode(review))
-        dh = state_gradients(weights, saved.h, cross_entropy(y, [0])[1][0])
+        _, dh = states_and_gradients(elman, weights, untrained.encode(review), label=0)
         norms = np.linalg.norm(dh, axis=1)
         ax.semilogy(np.arange(1, len(dh) + 1), norms / norms[-1], color=colour, label=name)
         print(f"{name}: {norms[0] / norms[-1]:.2g} of the gradient reaches word 1 of {len(dh)}")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import rnn_torch
 from rnn_torch.options import Options
+from rnn_torch.runs.inputs import read_problem
 from rnn_torch.training.fit import fit
-from rnn_torch.training.inputs import read_inputs
 from tests import samples
 
 PROGRAM = """
@@ -49,7 +49,7 @@ def test_fit_reads_no_file_or_variable_prints_nothing_and_tokenises_once(monkeyp
     from rnn_torch.text.features import TextFeatures
 
     options = Options(recipe="memory", out="never written")
-    problem = read_inputs(samples.reviews(), options, lambda message: None).problem
+    problem = read_problem(samples.reviews(), options)
     fit(problem)  # so that the kernels are loaded
     capsys.readouterr()
     scan, scanned = TextFeatures.scan, []

@@ -7,32 +7,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# A package may import those before it. `teaching` draws on all but the API and the CLI.
-LAYERS = [
-    "shadowing",
-    "errors",
-    "files",
-    "terminal",
-    "options",
-    "kernels",
-    "text",
-    "data",
-    "model_file",
-]
-LAYERS += ["models", "pages", "tasks", "loading"]
-LAYERS += [
-    "modules.words",
-    "modules.pooling",
-    "modules.cells",
-    "fused",
-    "modules",
-    "training",
-    "teaching",
-    "api",
-    "estimator",
-    "cli",
-    "__main__",
-]
+# A folder or a file may import those before it.
+LAYERS = """
+    shadowing errors files terminal options cells scores prediction
+    kernels ops modules text data model_file models pages tasks loading
+    training runs teaching api estimator cli __main__
+""".split()  # noqa: SIM905
 FILES = sorted(path for name in ("rnn_torch", "manual") for path in (ROOT / name).rglob("*.py"))
 
 
@@ -53,22 +33,31 @@ def imports(path):
             yield from [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
 
 
-@pytest.mark.parametrize("path", [p for p in FILES if p.name != "__init__.py"], ids=name_of)
+@pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_each_file_imports_only_what_lies_below_it(path):
-    package, layer = name_of(path).split(".")[0], layer_of(name_of(path))
-    found = [name.split(".") for name in imports(path)]
-    outside = {parts[0] for parts in found}
-    if package == "manual":
-        assert outside <= {"manual", "numpy", "typing", "collections"}
-        return
-    ours = {layer_of(".".join(parts)) for parts in found if parts[0] == "rnn_torch"} - {None}
-    ours -= {"modules"} if "modules.cells" in ours else set()  # `from modules import cells`
-    assert ours <= set(LAYERS[: LAYERS.index(layer) + 1])
-    late = "gpu" in path.parts or path.name == "network.py"  # the second only for its nn.Module
-    if LAYERS.index(layer) < LAYERS.index("modules.words") and not late:
-        assert "torch" not in outside
-    if layer.startswith(("fused", "modules")):
-        assert all(other.startswith(("kernels", "fused", "modules")) for other in ours)
+    name, found = name_of(path), set(imports(path))
+    if name.startswith("manual."):
+        assert {each.split(".")[0] for each in found} <= {
+            "manual",
+            "numpy",
+            "typing",
+            "collections",
+        }
+    elif name != "rnn_torch.__init__":  # which names everything, and imports it on first use
+        ours = set(map(layer_of, found)) - {None}
+        assert ours <= set(LAYERS[: LAYERS.index(layer_of(name)) + 1])
+
+
+def test_training_touches_no_file_and_no_environment():
+    for path in (ROOT / "rnn_torch/training").glob("*.py"):
+        assert not {"os", "pathlib", "rnn_torch.files", "rnn_torch.terminal"} & set(imports(path))
+
+
+def test_a_cell_knows_no_kernel_and_only_the_dispatcher_names_a_route():
+    assert not any(name.startswith("rnn_torch") for name in imports(ROOT / "rnn_torch/cells.py"))
+    routes = {f"rnn_torch.ops.{name}" for name in ("cpu", "gpu", "builtin")}
+    for path in (ROOT / "rnn_torch/modules").glob("*.py"):
+        assert not routes & set(imports(path)) and "kernels.cpu" not in path.read_text("utf-8")
 
 
 @pytest.mark.parametrize("path", [p for p in FILES if p.name != "internals.py"], ids=name_of)

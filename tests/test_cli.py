@@ -145,7 +145,6 @@ def test_predicting_and_the_manual_backend_import_no_torch(saved):
         "import sys, rnn_torch; assert 'numpy' not in sys.modules\n"
         "for path in sys.argv[1:]: rnn_torch.load(path).predict('Anna is fine')\n"
         "rnn_torch.train([('a', 'x'), ('b', 'y')], backend='manual')\n"
-        "rnn_torch.train([('a', 'x'), ('b', 'y')])  # small data needs none either\n"
         "assert not {'torch', 'polars'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script, *saved.values()], check=True)

@@ -12,7 +12,7 @@ import rnn_torch
 from rnn_torch.ops import builtin, dispatch
 from rnn_torch.options import Options
 from rnn_torch.teaching.measure import assert_close
-from rnn_torch.training import torch_backend
+from rnn_torch.training import torch_trainer
 from tests import samples, stand_in
 
 RUNS = [(model, samples.reviews, {}) for model in ("elman", "softmax", "gru", "lstm")]
@@ -34,7 +34,7 @@ def lacking_on_mps():
 def on_the_stand_in(monkeypatch):
     def train(*data, **options):
         with monkeypatch.context() as patch, stand_in.StandIn() as device:
-            patch.setattr(torch_backend, "pick_device", lambda _: stand_in.DEVICE)
+            patch.setattr(torch_trainer, "pick_device", lambda _: "meta")
             return rnn_torch.train(*data, device="mps", epochs=1, **options), device.launched
 
     return train
@@ -70,7 +70,6 @@ def test_training_down_cudnns_route_gives_the_same_model(model, request):
 
     expected = train()
     request.getfixturevalue("by_cudnns_route")
-    request.getfixturevalue("monkeypatch").setattr("rnn_torch.training.trainer.SMALL_CORPUS", 0)
     assert_close(train().weights, expected.weights, 1e-3)
 
 
@@ -97,22 +96,22 @@ def an_old_gpu(monkeypatch):
         return ones(*shape, device=device, **how)
 
     monkeypatch.setattr(torch, "ones", failing)
-    torch_backend._fault.cache_clear()
+    torch_trainer.fault_of.cache_clear()
     yield
-    torch_backend._fault.cache_clear()
+    torch_trainer.fault_of.cache_clear()
 
 
 def test_a_gpu_that_torch_cannot_run_is_left_with_a_note(an_old_gpu, capsys):
     rnn_torch.train(samples.reviews(20), impl="fused", epochs=1)
-    assert "no kernel image is available). Training on the CPU." in capsys.readouterr().err
+    assert "no kernel image is available).\nTraining the nn.Module" in capsys.readouterr().err
     with pytest.raises(rnn_torch.InputError, match="cannot run on it"):
         rnn_torch.train(samples.reviews(20), device="cuda")
 
 
 def test_the_textbook_stays_on_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch_backend, "_fault", lambda _: None)
-    kinds = [torch_backend.pick_device(Options(textbook=flag)).type for flag in (False, True)]
+    monkeypatch.setattr(torch_trainer, "fault_of", lambda _: None)
+    kinds = [torch_trainer.pick_device(Options(textbook=flag)) for flag in (False, True)]
     assert kinds == ["cuda", "cpu"]
 
 

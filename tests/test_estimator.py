@@ -109,3 +109,10 @@ def test_bad_input_is_a_value_error(X, y, weights):
 )
 def test_scikit_learns_checks_that_need_no_numeric_input(check):
     getattr(estimator_checks, check)("TextClassifier", TextClassifier())
+
+
+def test_it_trains_alone_inside_a_torchrun_job(monkeypatch):
+    for name, value in {"WORLD_SIZE": "2", "RANK": "1"}.items():
+        monkeypatch.setenv(name, value)
+    labels, texts = zip(*samples.reviews(), strict=True)
+    assert TextClassifier().fit(texts, labels).predict(["superb"]) == ["positive"]

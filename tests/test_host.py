@@ -181,3 +181,14 @@ def test_without_openmp_the_kernels_start_threads_of_their_own():
             print(everyones - own > 0.01, pool.map(step, [0]) == [step()])
     """
     assert run(script).stdout == "True True\n"
+
+
+def test_kernels_load_from_their_cache_without_numbas_compiler():
+    script = """
+        step()
+        import rnn_torch
+        rnn_torch.train([("a", "so good"), ("b", "so bad")] * 3, quiet=True).predict("good")
+        print("numba.np.arraymath" in sys.modules)
+    """
+    run(script)
+    assert run(script).stdout == "False\n"

@@ -13,8 +13,8 @@ import pytest
 
 import rnn_torch
 from rnn_torch import InputError
+from rnn_torch.runs import checkpoint
 from rnn_torch.teaching.measure import assert_close
-from rnn_torch.training import checkpoint
 from rnn_torch.training.trial import Trial
 from tests import samples
 
@@ -27,16 +27,16 @@ def names(folder):
 
 def interrupted(monkeypatch, after, data, **options):
     """Trains until `after` epochs have finished, counted over all the trials."""
-    epoch, started = Trial.next_epoch, iter(range(after))
+    epoch, started = Trial.side_by_side, iter(range(after))
 
-    def counted(self, advance):
+    def counted(self, work):
         if next(started, None) is None:
             raise KeyboardInterrupt
-        return epoch(self, advance)
+        return epoch(self, work)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checkpoint, "BYTES_A_SECOND", math.inf)  # one after every epoch
-        patch.setattr(Trial, "next_epoch", counted)
+        patch.setattr(Trial, "side_by_side", counted)
         rnn_torch.train(data, **options)
 
 

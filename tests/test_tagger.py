@@ -13,8 +13,8 @@ from rnn_torch import InputError
 from rnn_torch.data.reader import read
 from rnn_torch.data.tags import as_bio
 from rnn_torch.kernels.cpu.decoding import START_COST, TOUCH_COST, best_tags
+from rnn_torch.scores import class_scores, figures, target_losses
 from rnn_torch.tasks.entities import entity_counts
-from rnn_torch.tasks.scores import class_scores, figures, target_losses
 from rnn_torch.tasks.tagging import tag_set
 from tests import samples
 from tests.samples import request

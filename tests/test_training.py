@@ -1,5 +1,7 @@
 """`rnn_torch.train`: learning, backends, options and refusals."""
 
+import collections
+
 import numpy as np
 import pytest
 import torch
@@ -63,10 +65,10 @@ def test_the_textbook_algorithm_learns_what_not_does(backend, seed):
 
 
 def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
-    from rnn_torch.training import array_backend
+    from rnn_torch.training import trainer
 
     steps = []
-    monkeypatch.setattr(array_backend, "sgd_step", lambda *step: steps.append(step[2:]))
+    monkeypatch.setattr(trainer, "sgd_step", lambda *step: steps.append(step[2:]))
     rnn_torch.train(
         samples.reviews(20), samples.reviews(4), textbook=True, backend="manual", epochs=2, lr=0.25
     )
@@ -231,7 +233,7 @@ def test_an_unknown_test_label_is_refused_before_training(tmp_path, capsys):
 @every_model
 def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
     """On a GPU, batches are cut from tensors and not from arrays."""
-    from rnn_torch.training.torch_backend import TorchBackend
+    from rnn_torch.training.torch_trainer import TorchTrainer
 
     def train():
         return rnn_torch.train(
@@ -239,7 +241,7 @@ def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
         )
 
     expected = train()
-    monkeypatch.setattr(TorchBackend, "place", lambda self, array: torch.from_numpy(array))
+    monkeypatch.setattr(TorchTrainer, "place", lambda self, array: torch.from_numpy(array))
     assert_close(train().weights, expected.weights, 0)
 
 
@@ -253,3 +255,53 @@ def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, c
     expected = rnn_torch.train(data, device="cpu", **how)
     assert_close({"loss": losses(found)}, {"loss": losses(expected)}, 1e-4)
     assert_close(rnn_torch.load(tmp_path / "m").weights, found.weights, 0)
+
+
+@pytest.mark.parametrize("model", [None, *samples.DATA])
+def test_the_default_trainer_is_the_module_autograd_and_sgd(model, monkeypatch, capsys):
+    """At every size, however little the data."""
+    from rnn_torch.training import optimizers
+
+    calls = collections.Counter()
+
+    def counted(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: calls.update([name]) or original(*args))
+
+    counted(torch.autograd, "grad")
+    counted(optimizers.Optimizer, "step")
+    counted(optimizers.SGD, "move")
+    with torch.nn.modules.module.register_module_forward_hook(lambda *_: calls.update(["forward"])):
+        data = samples.DATA[model or "elman"]
+        summary = rnn_torch.train(data(20), data(4), model=model, epochs=1).summary
+    assert calls["forward"] == calls["grad"] == calls["step"] > 0
+    assert calls["move"] == calls["step"] or model in ("gru", "lstm")  # whose own optimiser is Adam
+    assert (summary["backend"], summary["device"]) == ("torch", "cpu")
+    assert "nn.Module by autograd (backend torch) on the CPU" in capsys.readouterr().err
+
+
+def test_the_manual_trainer_says_so(capsys):
+    summary = rnn_torch.train(samples.reviews(20), backend="manual", epochs=1).summary
+    assert (summary["backend"], summary["device"]) == ("manual", "cpu")
+    assert "NumPy twin (backend manual)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["adam", "adagrad"])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_adaptive_optimisers_take_torchs_steps(name, sparse):
+    from rnn_torch.training.optimizers import OPTIMIZERS
+    from rnn_torch.training.start import Rules
+
+    ours, theirs = torch.ones(5, 3), torch.ones(5, 3, requires_grad=True)
+    rules = Rules(name, {"W": np.ones((), np.float32)}, clip={}, l2={}, decays={})
+    optimizer = OPTIMIZERS[name]({"W": ours}, rules, saved={})
+    adam = torch.optim.SparseAdam if sparse else torch.optim.Adam
+    reference = (adam if name == "adam" else torch.optim.Adagrad)([theirs], lr=0.1)
+    for step in range(20):
+        grad = (
+            torch.arange(15.0).view(5, 3).add(step).sin() * (torch.arange(5) != step % 5)[:, None]
+        )
+        theirs.grad = grad.to_sparse(1) if sparse else grad
+        optimizer.step({"W": theirs.grad.clone()}, 0.1)
+        reference.step()
+    assert_close({"W": ours}, {"W": theirs.detach()}, 1e-5)

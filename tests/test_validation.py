@@ -10,7 +10,7 @@ import rnn_torch
 from rnn_torch.data import splits
 from rnn_torch.models import recipes
 from rnn_torch.options import Options
-from rnn_torch.tasks.scores import interval
+from rnn_torch.scores import interval
 from rnn_torch.text.copies import groups_of
 from rnn_torch.training import calibration
 from tests import samples

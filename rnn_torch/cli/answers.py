@@ -9,8 +9,7 @@ import numpy as np
 
 from rnn_torch.data.examples import Table
 from rnn_torch.errors import InputError
-from rnn_torch.tasks.classification import likeliest
-from rnn_torch.tasks.prediction import NO_KNOWN_WORD, Entity
+from rnn_torch.prediction import NO_KNOWN_WORD, Entity
 from rnn_torch.terminal import printable
 
 UNSURE = "under the threshold"
@@ -39,8 +38,7 @@ class Asked:
     def _ranked(self, texts: Sequence[str]) -> tuple[Any, ...]:
         """Labels (N, k), None under the threshold; their probabilities; notes; and all of p."""
         p, known = self.model.answers(texts)
-        ranks = likeliest(p, self.top)
-        labels, shares = np.array(self.model.labels, object)[ranks], np.take_along_axis(p, ranks, 1)
+        labels, shares = self.model.likeliest(p, self.top)
         if self.threshold:
             labels[(shares < self.threshold) | ~known[:, None]] = None
         notes = np.full(len(p), "", object)

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from rnn_torch.data.examples import shortened
-from rnn_torch.tasks.explanation import Explanation
-from rnn_torch.tasks.prediction import NO_KNOWN_WORD, Entity
-from rnn_torch.tasks.scores import Scores, Summary, headline, per_class_rows
+from rnn_torch.pages.explanation import Explanation
+from rnn_torch.prediction import NO_KNOWN_WORD, Entity
+from rnn_torch.scores import Scores, Summary, headline, per_class_rows
 from rnn_torch.terminal import printable
 
 MAX_MATRIX = 20  # labels; a larger confusion matrix is left to --json

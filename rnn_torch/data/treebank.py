@@ -19,14 +19,19 @@ def phrases(tree: str) -> Iterator[tuple[int, str]]:
         if rating:
             opened.append((int(rating), len(words)))
         if word:
-            words.append(word.replace("-LRB-", "(").replace("-RRB-", ")").replace("\\", ""))
+            words.append(_as_word(word))
         if word or not rating:
             closed, first = opened.pop()
             yield closed, " ".join(words[first:])
 
 
 def sentence(tree: str) -> tuple[int, str]:
-    return list(phrases(tree))[-1]
+    words = [_as_word(word) for _, word in _NODE.findall(tree) if word]
+    return int(tree[1]), " ".join(words)
+
+
+def _as_word(leaf: str) -> str:
+    return leaf.replace("-LRB-", "(").replace("-RRB-", ")").replace("\\", "")
 
 
 def as_typed(text: str) -> str:

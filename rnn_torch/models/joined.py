@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +10,10 @@ import rnn_torch
 from manual.words import Array, Weights
 from rnn_torch.models.network import Network
 from rnn_torch.text.chunks import on_all_cores
+from rnn_torch.text.interface import Features, Texts
+
+if TYPE_CHECKING:
+    from torch import nn
 
 FEW_TEXTS = 100  # do not repay starting threads
 
@@ -36,23 +40,18 @@ class Joined:
             found[int(i)].weights[name] = value
         return found
 
-    def logits(self, texts: Sequence[Any], backend: str, chunk: int) -> Array:
+    def answers(self, texts: Texts, backend: str, chunk: int) -> tuple[Array, Array]:
         if self._read_alike:
             leader, *alike = self.members
-            return leader.logits(texts, backend, chunk, alike)
-        first, *others = (member.logits(texts, backend, chunk) for member in self.members)
-        return sum(others, first)
+            return leader.answers(texts, backend, chunk, alike)
 
-    def answers(self, texts: Sequence[Any], backend: str, chunk: int) -> tuple[Array, Array]:
-        members = self.members
+        def of_member(member: Network) -> tuple[Array, Array]:
+            return member.answers(texts, backend, chunk)
 
-        def of_member(i: int) -> tuple[Array, Array]:
-            return members[i].answers(texts, backend, chunk)
-
-        numbers = range(len(members))  # while one waits for its tokeniser, the other can work
-        each = (
-            on_all_cores(of_member, numbers) if len(texts) > FEW_TEXTS else map(of_member, numbers)
-        )
+        if len(texts) > FEW_TEXTS:  # while one waits for its tokeniser, the other can work
+            each = on_all_cores(of_member, self.members)
+        else:
+            each = list(map(of_member, self.members))
         logits, known = zip(*each, strict=True)
         return sum(logits[1:], logits[0]), np.any(known, axis=0)
 
@@ -60,12 +59,12 @@ class Joined:
         first, *others = self.members
         return Joined([first.shifted(offsets), *others])
 
-    def inputs(self, texts: Sequence[Any]) -> tuple[Array, ...]:
+    def inputs(self, texts: Texts) -> tuple[Array, ...]:
         return tuple(array for member in self.members for array in member.inputs(texts))
 
-    def module(self, **how: Any) -> Any:
+    def module(self, **how: object) -> "nn.Module":
         return rnn_torch.JoinedClassifier([member.module(**how) for member in self.members])
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(a: Features, b: Features) -> bool:
     return a.kind == b.kind and np.array_equal(a.scale, b.scale) and a.stored() == b.stored()

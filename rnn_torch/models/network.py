@@ -2,15 +2,20 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manual.words import Array, Weights
 from rnn_torch.kernels.interface import ALONE, Team, Words
 from rnn_torch.models.registry import Architecture
 from rnn_torch.text.chunks import cores, over_chunks
 from rnn_torch.text.encoded import Encoded, in_batches
+from rnn_torch.text.interface import Features, Header, Texts
+
+if TYPE_CHECKING:
+    from torch import nn
 
 WORDS_AT_ONCE = 1 << 14  # so that their states stay in the cache
 TWIN_BATCH, TWIN_ROOM = 64, 1024  # texts and positions at a time, since the twins keep every state
@@ -19,7 +24,7 @@ TWIN_BATCH, TWIN_ROOM = 64, 1024  # texts and positions at a time, since the twi
 @dataclasses.dataclass(eq=False)
 class Network:
     architecture: Architecture
-    features: Any
+    features: Features
     weights: Weights
     switches: dict[str, str]
 
@@ -39,35 +44,23 @@ class Network:
                 raise ValueError(f"{name} has shape {weights[name].shape}; expected {shape}")
         return weights
 
-    def logits(
-        self, texts: Sequence[Any], backend: str, chunk: int, alike: Sequence["Network"] = ()
-    ) -> Array:
-        """A row for each text or, for a tagger, each word. `chunk` is the length done at once.
+    def answers(
+        self, texts: Texts, backend: str, chunk: int, alike: Sequence["Network"] = ()
+    ) -> tuple[Array, Array]:
+        """The logits of each text or tagged word, and whether each text has a known word.
 
-        The networks in `alike` read the same features, and their logits are added.
+        `chunk` is the length that is done at once. The networks in `alike` read the same features,
+        and their logits are added.
         """
         weighted = [(network, network.checked_weights()) for network in (self, *alike)]
 
-        def of_some(some: Sequence[Any]) -> Array:
+        def of_some(some: Texts) -> tuple[Array, Array]:
             encoded, team = self.features.encode(some), _team(some, texts)
-            first, *others = (
-                net._logits(weights, encoded, backend, team) for net, weights in weighted
-            )
-            return sum(others, first)
+            first, *others = (net._logits(own, encoded, backend, team) for net, own in weighted)
+            return sum(others, first), self.features.knows(encoded)
 
-        return np.concatenate(list(over_chunks(of_some, texts, chunk)) or [of_some([])])
-
-    def answers(self, texts: Sequence[Any], backend: str, chunk: int) -> tuple[Array, Array]:
-        """A classifier's logits, and whether each text has a word that it knows."""
-        weights = self.checked_weights()
-
-        def of_some(some: Sequence[Any]) -> tuple[Array, Array]:
-            encoded = self.features.encode(some)
-            return self._logits(weights, encoded, backend, _team(some, texts)), self.features.knows(
-                encoded
-            )
-
-        logits, known = zip(*list(over_chunks(of_some, texts, chunk)) or [of_some([])], strict=True)
+        parts = list(over_chunks(of_some, texts, chunk)) or [of_some([])]
+        logits, known = zip(*parts, strict=True)
         return np.concatenate(logits), np.concatenate(known)
 
     def logits_of_encoded(self, texts: Encoded, backend: str) -> Array:
@@ -100,7 +93,7 @@ class Network:
                 logits[batch] = y[0]
         return logits
 
-    def inputs(self, texts: Sequence[Any]) -> tuple[Array, ...]:
+    def inputs(self, texts: Texts) -> tuple[Array, ...]:
         """(tokens, lengths, scale), as the twins take them."""
         encoded = self.features.encode(texts)
         if not len(encoded.ids):  # an exported graph needs a step, if only of padding
@@ -121,7 +114,7 @@ class Network:
         shifted = (self.weights[bias] + offsets).astype(np.float32)
         return dataclasses.replace(self, weights=self.weights | {bias: shifted})
 
-    def stored(self) -> tuple[dict[str, Any], Weights]:
+    def stored(self) -> tuple[Header, Weights]:
         """Its part of a model file: a header, and tensors."""
         header, text = self.features.stored()
         header |= {"model": self.architecture.name, "features": self.features.kind}
@@ -129,17 +122,17 @@ class Network:
         tensors = {"vocabulary": vocabulary, "feature_scale": self.features.scale}
         return header | self.switches, self.checked_weights() | tensors
 
-    def module(self, **how: Any) -> Any:
+    def module(self, **how: object) -> "nn.Module":
         """The nn.Module, with its parameters on the weights' own memory."""
         return as_module(self.architecture, self.checked_weights(), **self.switches, **how)
 
 
-def _team(chunk: Sequence[Any], texts: Sequence[Any]) -> Team:
+def _team(chunk: Texts, texts: Texts) -> Team:
     """Several chunks already have a thread each."""
     return Team(cores()) if 1 < len(chunk) == len(texts) else ALONE
 
 
-def as_module(architecture: Architecture, weights: Weights, **how: Any) -> Any:
+def as_module(architecture: Architecture, weights: Weights, **how: object) -> "nn.Module":
     import torch
 
     with torch.device("meta"):  # so no memory is spent, and no random number drawn
@@ -148,6 +141,6 @@ def as_module(architecture: Architecture, weights: Weights, **how: Any) -> Any:
     return net
 
 
-def _as_float32(value: Any) -> Array:
+def _as_float32(value: ArrayLike) -> Array:
     array = np.ascontiguousarray(value, np.float32)
     return array if array.flags.writeable and array.flags.aligned else array.copy()

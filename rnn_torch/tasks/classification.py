@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
-from rnn_torch.tasks.explanation import Explanation, explain
+from rnn_torch.pages.explanation import Explanation
+from rnn_torch.prediction import Guess, Prediction
+from rnn_torch.scores import Scores, class_scores, target_losses
+from rnn_torch.tasks.explanation import explain
 from rnn_torch.tasks.model import Model, as_texts
-from rnn_torch.tasks.prediction import Guess, Prediction
-from rnn_torch.tasks.scores import Scores, class_scores, target_losses
 from rnn_torch.tasks.task import Judgement, Task, Truth
 from rnn_torch.text import corpus, tokenizer
 from rnn_torch.text.features import WORDS, TextFeatures, check_length
+from rnn_torch.text.interface import Header
 from rnn_torch.text.pieces import PieceFeatures
 
 LISTED_CLASSES = 12
@@ -78,11 +80,11 @@ class Classification(Task):
     def model(self, network: Network | Joined, backend: str) -> "Classifier":
         return Classifier(self, network, backend)
 
-    def header(self) -> dict[str, Any]:
+    def header(self) -> Header:
         return super().header() | {"exact_labels": self.exact_labels}
 
     @classmethod
-    def from_header(cls, header: dict[str, Any]) -> Self:
+    def from_header(cls, header: Header) -> Self:
         require(isinstance(header["exact_labels"], bool), "exact_labels")
         return cls(header["labels"], header["exact_labels"])
 
@@ -97,7 +99,7 @@ class Classifier(Model[Prediction]):
 
     def predict_proba(self, texts: str | Iterable[str]) -> Array:
         """(N, C), with the columns in the order of `labels`."""
-        return np.exp(log_softmax(self.logits(as_texts(texts)).astype(float)))
+        return self.answers(texts)[0]
 
     def _predict(self, texts: list[str]) -> list[Prediction]:
         p, known = self.answers(texts)
@@ -108,23 +110,17 @@ class Classifier(Model[Prediction]):
     def top(self, texts: str | Iterable[str], k: int) -> list[list[Prediction]]:
         """For each text, its k likeliest labels, the likeliest first."""
         p, known = self.answers(texts)
-        ranks, labels = likeliest(p, k), self.labels
-        shares = np.take_along_axis(p, ranks, axis=1).tolist()
-        return [
-            [
-                (Prediction if knows else Guess)(labels[c], share)
-                for c, share in zip(*row, strict=True)
-            ]
-            for knows, *row in zip(known.tolist(), ranks.tolist(), shares, strict=True)
-        ]
+        labels, shares = self.likeliest(p, k)
+        rows = zip(known.tolist(), labels.tolist(), shares.tolist(), strict=True)
+        return [list(map(Prediction if knows else Guess, *row)) for knows, *row in rows]
+
+    def likeliest(self, p: Array, k: int) -> tuple[Array, Array]:
+        """Each row's k likeliest labels, or all if there are fewer, and their probabilities."""
+        if k < 1:
+            raise InputError(f"the number of labels must be at least 1, not {k}")
+        ranks = p.argmax(axis=1)[:, None] if k == 1 else (-p).argsort(axis=1, kind="stable")[:, :k]
+        return np.array(self.labels, object)[ranks], np.take_along_axis(p, ranks, axis=1)
 
     def explain(self, text: str) -> Explanation:
         """The prediction after each word, and what spoke for it. A notebook draws it."""
         return explain(self, text)
-
-
-def likeliest(p: Array, k: int) -> Array:
-    """The numbers of each row's k likeliest classes, or of all if there are fewer."""
-    if k < 1:
-        raise InputError(f"the number of labels must be at least 1, not {k}")
-    return p.argmax(axis=1)[:, None] if k == 1 else (-p).argsort(axis=1, kind="stable")[:, :k]

@@ -1,69 +1,45 @@
 """One text's way through a classifier, word by word."""
 
-import dataclasses
 from collections import defaultdict
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from manual import elman
+from manual import elman, softmax
 from manual.losses import cross_entropy, log_softmax
 from manual.words import Array, Weights, lookup, real_words
 from rnn_torch.errors import InputError
+from rnn_torch.models import twins
 from rnn_torch.models.network import Network
-from rnn_torch.pages import explanation as page
-from rnn_torch.tasks.prediction import Prediction
+from rnn_torch.pages.explanation import Explanation, Phrases
+from rnn_torch.prediction import Guess, Prediction
+from rnn_torch.tasks.model import AnyModel, as_texts
 from rnn_torch.text.features import TextFeatures
 
 MAX_WORDS = 100_000
 MAX_WORDS_FROM_OUTSIDE = 3000  # that way takes time in the square of the length
 PHRASES = 10  # that are listed
-Phrases = list[tuple[str, float]]
-
-
-@dataclasses.dataclass(repr=False)
-class Explanation:
-    """Influence is a part of the log-odds of the predicted label against the runner-up."""
-
-    prediction: Prediction
-    runner_up: str
-    labels: list[str]
-    phrases: Phrases  # the strongest word pairs and triples, each with its own influence
-    words: list[str]
-    running: Array  # (n, C): the probabilities after each word
-    influence: Array  # (n,): each word's own, and an even share of its phrases'
-    states: Array | None = None  # (n, H)
-    gradient_norms: Array | None = None  # (n,): ‖dL/dh‖, with the predicted label as the truth
-
-    def __repr__(self) -> str:
-        pairs = zip(self.words, self.influence.tolist(), strict=True)
-        pulls = " ".join(f"{word}({pull:+.2f})" for word, pull in pairs)
-        return f"<{self.prediction.label} {self.prediction.probability:.1%}: {pulls}>"
-
-    def _repr_html_(self) -> str:
-        label, probability = self.prediction
-        return f"<h2>{page.html.text(label)} ({probability:.1%})</h2>" + "".join(
-            page.sections(self)
-        )
 
 
 class _Reading(NamedTuple):
     """One network on one text, in float64. Each use of a feature has its own row of the table."""
 
     network: Network
+    features: TextFeatures
     words: list[str]
     weights: Weights
     batch: tuple[Array, ...]
 
     @classmethod
-    def of(cls, network: Network, text: str) -> "_Reading":
-        words = _counted(network.features.tokens(text), MAX_WORDS)
+    def of(cls, network: Network, features: TextFeatures, text: str) -> "_Reading":
+        words = _counted(features.tokens(text), MAX_WORDS)
         tokens, lengths, scale = network.inputs([text])
         weights, table = network.checked_weights(), network.architecture.table(network.weights)
         weights[table] = weights[table][tokens.ravel()]
         uses = np.arange(tokens.size).reshape(tokens.shape)
         precise = {name: value.astype(float) for name, value in weights.items()}
-        return cls(network, words, precise, (uses, lengths, scale))
+        return cls(network, features, words, precise, (uses, lengths, scale))
 
     def influence(self, contrast: Array) -> Array:
         """(n, K): gradient times input, for each feature of each word."""
@@ -75,26 +51,41 @@ class _Reading(NamedTuple):
         table = architecture.table(self.weights)
         return (grads[table] * self.weights[table]).sum(axis=1).reshape(tokens.shape[1:])
 
+    def inside(self, label: int) -> tuple[Array, ...]:
+        """If one pass shows them: the probabilities after each word, and any states and ‖dL/dh‖."""
+        twin, weights = self.network.architecture.twin, self.weights
+        if twin is softmax:
+            x = lookup(weights["W"], real_words(weights["W"], *self.batch))[0]
+            return (_softmax(x.cumsum(axis=0) + weights["b"]),)
+        if not isinstance(twin, twins.Recurrent) or self.network.switches["pool"] != "last":
+            return ()
+        h, dh = states_and_gradients(twin.cell, weights, self.batch, label)
+        return _softmax(h @ weights["W_hy"] + weights["b_y"]), h, np.linalg.norm(dh, axis=1)
 
-def explain(model: Any, text: str) -> Explanation:
-    p = model.predict_proba(text)[0]
-    first, second = (-p).argsort(kind="stable")[:2]
+
+def explain(model: AnyModel, text: str) -> Explanation:
+    logits, known = model.network.answers(as_texts(text), model.backend, model.chunk)
+    p = _softmax(logits)[0]
+    first, second = (-p).argsort(kind="stable")[:2].tolist()
+    prediction = (Prediction if known[0] else Guess)(model.labels[first], float(p[first]))
     contrast = np.zeros(len(p))
     contrast[[first, second]] = 1, -1
 
     members, phrases = model.network.members, Phrases()
+    found: tuple[Any, ...] = ()
     for member in members:
         if isinstance(member.features, TextFeatures):
-            reading = _Reading.of(member, text)
+            reading = _Reading.of(member, member.features, text)
             influence, its_phrases = _shared_out(reading, reading.influence(contrast))
             phrases += its_phrases
-    is_plain = len(members) == 1 and members[0].switches.get("pool", "last") == "last"
-    if is_plain and model.kind in _LOOKING_INSIDE:
-        running, *inner = _LOOKING_INSIDE[model.kind](reading.weights, reading.batch, first)
-        found: tuple[Any, ...] = reading.words, running, influence, *inner
-    else:
-        found = _from_outside(model, _counted(text.split(), MAX_WORDS_FROM_OUTSIDE), contrast)
-    return Explanation(model.predict(text), model.labels[second], model.labels, phrases, *found)
+            if len(members) == 1 and (inside := reading.inside(first)):
+                found = reading.words, inside[0], influence, *inside[1:]
+    found = found or _from_outside(model, _counted(text.split(), MAX_WORDS_FROM_OUTSIDE), contrast)
+    return Explanation(prediction, model.labels[second], model.labels, phrases, *found)
+
+
+def _softmax(logits: Array) -> Array:
+    return np.exp(log_softmax(logits.astype(float)))
 
 
 def _counted(words: list[str], most: int) -> list[str]:
@@ -106,7 +97,7 @@ def _counted(words: list[str], most: int) -> list[str]:
 def _shared_out(reading: _Reading, by_feature: Array) -> tuple[Array, Phrases]:
     """A phrase is a feature of its last word, but its credit goes to all its words alike."""
     by_word, by_phrase = np.zeros(len(by_feature)), defaultdict[str, float](float)
-    for (n, _), pulls in zip(reading.network.features.ngram_sizes, by_feature.T, strict=True):
+    for (n, _), pulls in zip(reading.features.ngram_sizes, by_feature.T, strict=True):
         for last in np.flatnonzero(pulls).tolist():
             places = slice(max(last + 1 - n, 0), last + 1)
             by_word[places] += pulls[last] / len(by_word[places])
@@ -115,32 +106,21 @@ def _shared_out(reading: _Reading, by_feature: Array) -> tuple[Array, Phrases]:
     return by_word, sorted(by_phrase.items(), key=lambda pair: -abs(pair[1]))[:PHRASES]
 
 
-def _from_outside(model: Any, words: list[str], contrast: Array) -> tuple[Any, ...]:
+def _from_outside(
+    model: AnyModel, words: list[str], contrast: Array
+) -> tuple[list[str], Array, Array]:
     """For any model: its answer to each beginning of the text, and to the text less each word."""
     beginnings = [" ".join(words[: t + 1]) for t in range(len(words))]
     gapped = [" ".join(words[:t] + words[t + 1 :]) for t in range(len(words))]
     influence = (model.logits(beginnings[-1:]) - model.logits(gapped)) @ contrast
-    return words, model.predict_proba(beginnings), influence
+    return words, _softmax(model.logits(beginnings)), influence
 
 
-def state_gradients(weights: Weights, h: Array, dy: Array) -> Array:
-    """dh (n, H) of one text with the Elman states h (n + 1, 1, H), given dy (C,)."""
-    dh = np.zeros_like(h)
-    dh[-1] = dy @ weights["W_hy"].T
-    elman.through_time(weights["W_hh"], h, dh)
-    return dh[1:, 0]
-
-
-def _in_softmax(weights: Weights, batch: tuple[Array, ...], label: int) -> tuple[Array, ...]:
-    x = lookup(weights["W"], real_words(weights["W"], *batch))[0]
-    return (np.exp(log_softmax(x.cumsum(axis=0) + weights["b"])),)
-
-
-def _in_elman(weights: Weights, batch: tuple[Array, ...], label: int) -> tuple[Array, ...]:
-    y, (_, _, h) = elman.forward(weights, *batch)
-    running = np.exp(log_softmax(h[1:, 0] @ weights["W_hy"] + weights["b_y"]))
-    dh = state_gradients(weights, h, cross_entropy(y, [label])[1][0])
-    return running, h[1:, 0], np.linalg.norm(dh, axis=1)
-
-
-_LOOKING_INSIDE = {"elman": _in_elman, "softmax": _in_softmax}
+def states_and_gradients(
+    cell: ModuleType, weights: Weights, batch: tuple[Array, ...], label: int
+) -> tuple[Array, Array]:
+    """h and dL/dh, both (n, H), after each word of one text."""
+    y, saved = cell.forward(weights, *batch)
+    _, dh = elman.from_logits(weights, saved.words, saved.h, cross_entropy(y, [label])[1])
+    cell.from_states(weights, saved, dh, sparse=True)  # which fills in the earlier dh
+    return saved.h[1:, 0], dh[1:, 0]

@@ -15,9 +15,10 @@ from rnn_torch.files import PathLike
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.options import Column, Reading
-from rnn_torch.tasks.scores import Scores, Summary, without_large_matrices
+from rnn_torch.scores import Scores, Summary, without_large_matrices
 from rnn_torch.tasks.task import Task
 from rnn_torch.text.features import check_length
+from rnn_torch.text.interface import Features, Texts
 
 Result = TypeVar("Result")
 
@@ -45,7 +46,7 @@ class Model(abc.ABC, Generic[Result]):
         return self.task.labels
 
     @property
-    def features(self) -> Any:
+    def features(self) -> Features:
         return self.network.features
 
     @property
@@ -66,8 +67,8 @@ class Model(abc.ABC, Generic[Result]):
         """The feature of each row of the word table. A prefix ends in "-"; row 0 is unknown."""
         return self.features.names()
 
-    def logits(self, texts: Sequence[Any]) -> Array:
-        return self.network.logits(texts, self.backend, self.chunk)
+    def logits(self, texts: Texts) -> Array:
+        return self.network.answers(texts, self.backend, self.chunk)[0]
 
     @abc.abstractmethod
     def _predict(self, texts: list[str]) -> list[Result]: ...
@@ -106,7 +107,7 @@ class Model(abc.ABC, Generic[Result]):
             terminal.note(message)
         return self.score(examples)
 
-    def encode(self, texts: str | Sequence[Any]) -> tuple[Array, ...]:
+    def encode(self, texts: str | Texts) -> tuple[Array, ...]:
         """(tokens, lengths, scale) for each network."""
         return self.network.inputs([texts] if isinstance(texts, str) else texts)
 
@@ -119,6 +120,9 @@ class Model(abc.ABC, Generic[Result]):
         header = {"task": self.task.name, "columns": self.columns, "summary": summary}
         header |= self.task.header()
         model_file.save(path, header, [member.stored() for member in self.network.members])
+
+
+AnyModel = Model[Any]
 
 
 def as_texts(texts: str | Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,12 +19,13 @@ from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
+from rnn_torch.prediction import Entity
+from rnn_torch.scores import Scores, class_scores, f1_interval, figures
 from rnn_torch.tasks.entities import entity_counts
 from rnn_torch.tasks.model import Model, as_texts
-from rnn_torch.tasks.prediction import Entity
-from rnn_torch.tasks.scores import Scores, class_scores, f1_interval, figures
 from rnn_torch.tasks.task import Judgement, Task, Truth
 from rnn_torch.text import corpus, tokenizer
+from rnn_torch.text.interface import Header, Texts
 from rnn_torch.text.word_features import WordFeatures, stretches
 from rnn_torch.text.word_pieces import WordAndPieceFeatures
 
@@ -155,11 +156,11 @@ class Tagging(Task):
     def model(self, network: Network | Joined, backend: str) -> "Tagger":
         return Tagger(self, network, backend)
 
-    def header(self) -> dict[str, Any]:
+    def header(self) -> Header:
         return super().header() | {"entity": self.entity, "outside_penalty": self.outside_penalty}
 
     @classmethod
-    def from_header(cls, header: dict[str, Any]) -> Self:
+    def from_header(cls, header: Header) -> Self:
         task = cls(header["labels"], header["entity"], float(header["outside_penalty"]))
         tags = tag_set(tag[2:] for tag in task.labels[1::2])
         require(task.labels == (tags[::2] if task.yes_no else tags), "tags")
@@ -180,6 +181,11 @@ class Tagger(Model[list[Entity]]):
     def labels(self) -> list[str]:
         return self.task.reported
 
+    @property
+    def features(self) -> WordFeatures:
+        assert isinstance(self.network.features, WordFeatures)
+        return self.network.features
+
     def _decoded(self, sentences: Sentences) -> tuple[list[list[str]], Array]:
         """Each sentence's tags, and each word's probability of the tag that it was given."""
         log_p, lengths = self.task.log_p(self.logits(sentences)), _lengths(sentences)
@@ -196,7 +202,7 @@ class Tagger(Model[list[Entity]]):
             raise InputError("tag() takes lists of words; predict() takes raw text")
         return self._decoded(sentences)[0]
 
-    def encode(self, texts: str | Sequence[Any]) -> tuple[Array, ...]:
+    def encode(self, texts: str | Texts) -> tuple[Array, ...]:
         """A row for each list of words, and for each line of a raw text, as in `predict`."""
         sentences: list[Sequence[str]] = []
         for text in [texts] if isinstance(texts, str) else texts:

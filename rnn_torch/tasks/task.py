@@ -6,11 +6,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from manual.words import Array
 from rnn_torch.data.examples import Examples
+from rnn_torch.models.joined import Joined
+from rnn_torch.models.network import Network
 from rnn_torch.models.recipes import Settings
 from rnn_torch.options import Options
-from rnn_torch.tasks.scores import Scores
+from rnn_torch.scores import Scores
 from rnn_torch.text.corpus import Corpus, Wanted
 from rnn_torch.text.encoded import positions
+from rnn_torch.text.interface import Features, Header, Texts
 
 CLEARLY = 2  # standard errors
 
@@ -44,7 +47,9 @@ class Task(abc.ABC):
     takes: ClassVar[str]  # the kind of data, for messages
     per_word: ClassVar[bool]
     options: ClassVar[tuple[str, ...]]  # those that only this task takes
-    features: ClassVar[tuple[Any, ...]]  # the classes of features that its networks may read
+    features: ClassVar[
+        tuple[type[Features], ...]
+    ]  # the classes of features that its networks may read
     labels: list[str]
 
     @property
@@ -61,15 +66,15 @@ class Task(abc.ABC):
         """Or an error, for a label that is not ours."""
 
     @abc.abstractmethod
-    def plain_texts(self, texts: Sequence[Any]) -> Sequence[str]: ...
+    def plain_texts(self, texts: Texts) -> Sequence[str]: ...
 
     @abc.abstractmethod
-    def words(self, texts: Sequence[Any], options: Options) -> list[list[str]]:
+    def words(self, texts: Texts, options: Options) -> list[list[str]]:
         """Each text's words, as they are looked up among pretrained vectors."""
 
     @abc.abstractmethod
     def corpus(
-        self, texts: Sequence[Any], settings: Settings, options: Options, wanted: Wanted
+        self, texts: Texts, settings: Settings, options: Options, wanted: Wanted
     ) -> Corpus: ...
 
     @abc.abstractmethod
@@ -79,13 +84,13 @@ class Task(abc.ABC):
     def scores(self, logits: Array, truth: Truth) -> Scores: ...
 
     @abc.abstractmethod
-    def model(self, network: Any, backend: str) -> Any:
+    def model(self, network: Network | Joined, backend: str) -> Any:
         """The trained model that users get."""
 
-    def header(self) -> dict[str, Any]:
+    def header(self) -> Header:
         """What the model file keeps."""
         return {"labels": self.labels}
 
     @classmethod
     @abc.abstractmethod
-    def from_header(cls, header: dict[str, Any]) -> Self: ...
+    def from_header(cls, header: Header) -> Self: ...

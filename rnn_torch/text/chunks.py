@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Text = TypeVar("Text", bound=Sized)
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 8  # more would only wait for the GIL
@@ -17,12 +18,12 @@ def cores() -> int:
     return min(usable or 1, MAX_THREADS)
 
 
-def on_all_cores(work: Callable[[int], Result], numbers: Sequence[int]) -> list[Result]:
-    if len(numbers) == 1:  # in this thread, where Ctrl-C reaches it
-        return [work(numbers[0])]
+def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if len(items) == 1:  # in this thread, where Ctrl-C reaches it
+        return [work(items[0])]
     pool = ThreadPoolExecutor(cores())
     try:
-        return list(pool.map(work, numbers))
+        return list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
 

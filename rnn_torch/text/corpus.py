@@ -5,7 +5,7 @@ Only the scales depend on the labels and on which rows are trained on; see scale
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rnn_torch.text import tokenizer, word_features, word_pieces
 from rnn_torch.text.chunks import over_chunks
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.features import NgramSizes, TextFeatures
+from rnn_torch.text.interface import Features
 from rnn_torch.text.pieces import PieceFeatures, Pieces
 from rnn_torch.text.scales import occurrences
 from rnn_torch.text.vocabulary import Vocabulary, as_name
@@ -28,7 +29,7 @@ RENUMBERED_AT_ONCE = 1 << 18  # NumPy makes a 64-bit copy of the ids that it loo
 
 
 class Corpus(NamedTuple):
-    features: Any  # TextFeatures or WordFeatures, with every scale 1
+    features: Features  # with every scale 1
     texts: Encoded
     needed: Array  # (V,): how often a feature must occur in training to be used; 0 if always
 
@@ -93,13 +94,15 @@ def _unit_scales(size: int) -> Array:
     return scale
 
 
-def _corpus(features: Any, texts: Encoded, needed: Array, known: Sequence[str]) -> Corpus:
+def _corpus(
+    features: TextFeatures | WordFeatures, texts: Encoded, needed: Array, known: Sequence[str]
+) -> Corpus:
     if known:
         needed[features.vocabulary.ids_of(known)] = 0
     return Corpus(features, texts, needed)
 
 
-def _closed(features: Any, texts: Sequence[str]) -> Corpus:
+def _closed(features: Features, texts: Sequence[str]) -> Corpus:
     """For features that do not depend on the texts."""
     parts = list(over_chunks(features.encode, texts))
     ids = np.concatenate([part.ids for part in parts])
@@ -168,6 +171,7 @@ def with_pieces(
 ) -> Corpus:
     """A tagger's corpus, with a pretrained model's pieces as further features of each word."""
     own = corpus.features
+    assert isinstance(own, WordFeatures)
     scale = np.append(own.scale, _unit_scales(pieces.size) / word_pieces.SLOTS)
     features = WordAndPieceFeatures(own.vocabulary, scale, own.syllables, pieces, source)
     ids = np.hstack([corpus.texts.ids, features.piece_ids(sentences)])

@@ -5,7 +5,6 @@ import functools
 import math
 import string
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from rnn_torch.kernels.cpu import hashing, strings
 from rnn_torch.options import TOKENIZERS
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.interface import Features, Header
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 
 # (n, cut) is the last n tokens or, if cut is not 0, the token's first `cut` characters.
@@ -28,7 +28,7 @@ MAX_TEXT_CHARACTERS = 20_000_000
 
 
 @dataclasses.dataclass
-class TextFeatures:
+class TextFeatures(Features):
     """Training and prediction both go through `scan` and `scaled`, so they cannot differ."""
 
     kind = "n-grams"
@@ -76,14 +76,13 @@ class TextFeatures:
     def names(self) -> list[str]:
         return self.vocabulary.readable_names()
 
-    def stored(self) -> tuple[dict[str, Any], str]:
-        """What the model file keeps besides the scales: a part of its header, and a long text."""
+    def stored(self) -> tuple[Header, str]:
         header = {"tokenizer": self.tokenizer, "shapes": self.ngram_sizes, "once": self.once}
         header |= {"length_offset": self.length_offset, "folded": self.folded}
         return header, self.vocabulary.text()
 
     @classmethod
-    def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "TextFeatures":
+    def from_stored(cls, header: Header, text: str, scale: Array) -> "TextFeatures":
         vocabulary = Vocabulary.from_text(text, len(scale))
         sizes, offset = header["shapes"], header["length_offset"]
         require(header["tokenizer"] in TOKENIZERS and isinstance(header["once"], bool), "settings")

@@ -16,6 +16,7 @@ from manual.words import Array
 from rnn_torch.errors import LibraryError, needing, require
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.interface import Features, Header
 
 REMEMBERED_WORDS = 1 << 18
 AT_ONCE = 256  # words that the tokeniser takes as one text, which is quicker
@@ -131,7 +132,7 @@ def _parsed(definition: str) -> Any:
         raise
 
 
-def stored_pieces(header: dict[str, Any], definition: str, size: int) -> Pieces:
+def stored_pieces(header: Header, definition: str, size: int) -> Pieces:
     require(isinstance(header["space_before"], bool), "space_before")
     pieces = Pieces(definition, header["space_before"])
     require(pieces.size == size and isinstance(header["source"], str), "tokenizer.json")
@@ -139,16 +140,13 @@ def stored_pieces(header: dict[str, Any], definition: str, size: int) -> Pieces:
 
 
 @dataclasses.dataclass
-class PieceFeatures:
+class PieceFeatures(Features):
     kind = "pieces"
 
     pieces: Pieces
     scale: Array  # (V,), and 0 for id 0
     source: str  # the pretrained model's name
     skips_unknown: bool = True  # a text with no known word is read as empty
-
-    def scaled(self, texts: Encoded) -> Encoded:
-        return texts._replace(feature_scale=self.scale)
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         ids, lengths = self.pieces.of_texts(texts)
@@ -167,12 +165,12 @@ class PieceFeatures:
     def names(self) -> list[str]:
         return self.pieces.names()
 
-    def stored(self) -> tuple[dict[str, Any], str]:
+    def stored(self) -> tuple[Header, str]:
         header = {"space_before": self.pieces.space_before, "skips_unknown": self.skips_unknown}
         return {"source": self.source, **header}, self.pieces.definition
 
     @classmethod
-    def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "PieceFeatures":
+    def from_stored(cls, header: Header, text: str, scale: Array) -> "PieceFeatures":
         require(isinstance(header["skips_unknown"], bool), "skips_unknown")
         pieces = stored_pieces(header, text, len(scale))
         return cls(pieces, scale, header["source"], header["skips_unknown"])

@@ -1,13 +1,14 @@
 """Each feature's scale, from the rows that are trained on. docs/recipe.md has the formula."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from manual.words import Array
 from rnn_torch.kernels.cpu import counts
 from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.features import TextFeatures
+from rnn_torch.text.interface import Features
 
 FLOOR = 0.02  # under the square root, so that a feature that leans to no class still learns
 COMMON = 100  # uses; past this a feature's steps shrink, as they would under Adagrad
@@ -33,13 +34,14 @@ def occurrences(texts: Encoded) -> Array:
     return _by_class(texts, np.zeros(len(texts.lengths), int))[0].astype(np.int64)
 
 
-def unweighted(features: Any, texts: Encoded, needed: Array) -> Any:
+def unweighted(features: Features, texts: Encoded, needed: Array) -> Features:
     """The features, less those that these texts have too seldom."""
-    return dataclasses.replace(features, scale=features.scale * (occurrences(texts) >= needed))
+    return features.with_scale(features.scale * (occurrences(texts) >= needed))
 
 
-def weighted(features: Any, texts: Encoded, needed: Array, classes: Array) -> Any:
+def weighted(features: Features, texts: Encoded, needed: Array, classes: Array) -> Features:
     """The same, with a large scale for a feature that leans to some class, and small if common."""
+    assert isinstance(features, TextFeatures)
     count, spread = _by_class(texts, classes)
     used, count, C = count >= needed, count.clip(min=1), len(np.unique(classes))
     # One sighting says nothing, though in a rare class it would look like strong evidence.

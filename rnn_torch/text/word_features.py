@@ -6,7 +6,6 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from rnn_torch.errors import require
 from rnn_torch.kernels.cpu import strings
 from rnn_torch.text import tokenizer
 from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.interface import Features, Header
 from rnn_torch.text.vocabulary import Vocabulary, as_name
 
 OWN, LENT = 8, 3  # features that a word has itself, and that it lends to a run of capitalised words
@@ -78,7 +78,7 @@ def scan(sentences: Sequence[Sequence[str]], folded: bool = True) -> tuple[str, 
 
 
 @dataclasses.dataclass
-class WordFeatures:
+class WordFeatures(Features):
     kind = "words"
 
     vocabulary: Vocabulary
@@ -92,17 +92,14 @@ class WordFeatures:
         ids = np.append(found, np.int32(0)).take(places)
         return Encoded.end_to_end(ids, lengths, self.scale)
 
-    def scaled(self, texts: Encoded) -> Encoded:
-        return texts._replace(feature_scale=self.scale)
-
     def names(self) -> list[str]:
         return self.vocabulary.readable_names()
 
-    def stored(self) -> tuple[dict[str, Any], str]:
+    def stored(self) -> tuple[Header, str]:
         return {"syllables": self.syllables, "folded": self.folded}, self.vocabulary.text()
 
     @classmethod
-    def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "WordFeatures":
+    def from_stored(cls, header: Header, text: str, scale: Array) -> "WordFeatures":
         vocabulary = Vocabulary.from_text(text, len(scale))
         for name in "syllables", "folded":
             require(isinstance(header[name], bool), name)

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from manual.words import Array
 from rnn_torch.errors import require
 from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.interface import Header
 from rnn_torch.text.pieces import Pieces, stored_pieces
 from rnn_torch.text.word_features import WordFeatures
 
@@ -40,14 +40,14 @@ class WordAndPieceFeatures(WordFeatures):
     def names(self) -> list[str]:
         return [*super().names(), *(f"piece:{name}" for name in self.pieces.names())]
 
-    def stored(self) -> tuple[dict[str, Any], str]:
+    def stored(self) -> tuple[Header, str]:
         header, lines = super().stored()
         header |= {"source": self.source, "own_features": self.vocabulary.size - 1}
         header["space_before"] = self.pieces.space_before
         return header, lines + self.pieces.definition
 
     @classmethod
-    def from_stored(cls, header: dict[str, Any], text: str, scale: Array) -> "WordAndPieceFeatures":
+    def from_stored(cls, header: Header, text: str, scale: Array) -> "WordAndPieceFeatures":
         count = header["own_features"]
         require(type(count) is int and count > 0, "own_features")
         definition = text.split("\n", count)[-1]

@@ -1,1 +1,1 @@
-"""Training: recipes, first weights, batches, the two backends, and one loop for all."""
+"""From examples to a model, by the module or by its twin. No files, and no environment."""

@@ -7,47 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manual.words import Array
-from rnn_torch.models.recipes import Settings
 from rnn_torch.text.encoded import Encoded, in_batches, positions
+from rnn_torch.text.interface import Features
 from rnn_torch.text.scales import occurrences
+from rnn_torch.training.problem import Tokenised
 
 POOL = 50  # batches' worth of texts that are sorted by length together
 FEW_BATCHES = 10  # with fewer, sorting would put the same texts together in every epoch
 ROOM = 1 << 15  # positions that a batch may fill, however many of them are padding
 CUT_FOR_THE_CACHE, CUT_ON_A_DEVICE = 1 << 13, 1 << 20  # positions at a time
 SHUFFLING, HIDING, NOISE = 1, 2, 3  # each has its own stream of random numbers
+Values = Any  # an array or, on a device, a tensor
 
 
 class Batch(NamedTuple):
-    tokens: Any  # (B, T, K)
-    lengths: Any  # (B,)
-    labels: Any  # (B,), or (B, C) if weighted, or (B, T) for a tagger
-    scale: Any  # (B, T, K)
+    tokens: Values  # (B, T, K)
+    lengths: Values  # (B,)
+    labels: Values  # (B,), or (B, C) if weighted, or (B, T) for a tagger
+    scale: Values  # (B, T, K)
     targets: int  # texts or tagged words, over all processes
     share: float  # of the targets that this process has
-
-
-def dropout_rates(settings: Settings, texts: Encoded, pretrained: Array | None) -> Array | None:
-    """Each feature's chance of being treated as unknown at one of its uses, or None for never."""
-    if not (settings.dropout or settings.recipe.hide_rare):
-        return None
-    kept = np.full(len(texts.feature_scale), 1 - settings.dropout, np.float32)
-    if settings.recipe.hide_rare:  # new text has unknown words, but those with vectors are known
-        uses = occurrences(texts)
-        has_vector = pretrained is not None and pretrained.any(axis=1)
-        kept *= np.where(has_vector, 1, uses / (uses + 1))
-    return 1 - kept
-
-
-class Source(NamedTuple):
-    """What batches are cut from."""
-
-    texts: Encoded
-    labels: Array  # of each text or, if `per_word`, beside each row of the ids
-    per_word: bool
-    dropout_rates: Array | None
-    weights: Array | None = None  # of each text in the loss
-    classes: int = 0
 
 
 class Batcher:
@@ -57,15 +36,23 @@ class Batcher:
     """
 
     def __init__(
-        self, source: Source, settings: Settings, seed: int, place: Callable[[Array], Any]
+        self, data: Tokenised, rows: Array, features: Features, place: Callable[[Array], Values]
     ) -> None:
-        self.source, self.lengths, self.size = source, source.texts.lengths, settings.batch_size
-        self.sorts = not settings.recipe.textbook and len(self.lengths) >= FEW_BATCHES * self.size
-        self.seed, self.place, self.noise = seed, place, settings.recipe.noise
-        self.usual_targets = self.size * (self.lengths.mean() if source.per_word else 1)
-        self.ids, self.feature_scale = place(source.texts.ids), place(source.texts.feature_scale)
-        self.dropout_rates = None if source.dropout_rates is None else place(source.dropout_rates)
-        self.at_once = CUT_FOR_THE_CACHE if self.ids is source.texts.ids else CUT_ON_A_DEVICE
+        recipe, truth = data.settings.recipe, data.truth.take(rows)
+        self.texts = texts = features.scaled(data.corpus.texts.take(rows))
+        self.task, self.weights = data.problem.task, truth.weights
+        self.labels = data.truth.targets if self.task.per_word else truth.targets
+        self.lengths, self.size = texts.lengths, min(data.settings.batch_size, len(rows))
+        self.sorts = not recipe.textbook and len(rows) >= FEW_BATCHES * self.size
+        self.seed, self.place, self.noise = data.problem.options.seed, place, recipe.noise
+        self.usual_targets = self.size * (float(self.lengths.mean()) if self.task.per_word else 1)
+        self.share = slice(None)  # this process's texts of each batch
+
+        self.ids, self.feature_scale = place(texts.ids), place(texts.feature_scale)
+        self.at_once = CUT_FOR_THE_CACHE if self.ids is texts.ids else CUT_ON_A_DEVICE
+        self.dropout_rates = None
+        if data.settings.dropout or recipe.hide_rare:
+            self.dropout_rates = place(_dropout_rates(data, texts))
 
     def plan(self, epoch: int) -> list[Array]:
         """Each batch's rows. It depends on the seed and the epoch alone, so a run can resume."""
@@ -79,10 +66,10 @@ class Batcher:
         return [batches[i] for i in rng.permutation(len(batches))]
 
     def _targets(self, rows: Array) -> int:
-        return int(self.lengths[rows].sum()) if self.source.per_word else len(rows)
+        return int(self.lengths[rows].sum()) if self.task.per_word else len(rows)
 
-    def batches(self, epoch: int, plan: list[Array], share: slice) -> Iterator[Batch]:
-        """This process's `share` of each batch."""
+    def batches(self, epoch: int, plan: list[Array]) -> Iterator[Batch]:
+        share = self.share
         rngs = [np.random.default_rng([self.seed, stream, epoch]) for stream in (HIDING, NOISE)]
         # Even empty texts get a step of padding, so that autograd reaches every weight.
         longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1)
@@ -101,7 +88,7 @@ class Batcher:
                     slice(words.stop, words.stop + B * T),
                 )
                 mine = share if len(rows[share]) else slice(1)  # every process must join in the sum
-                own_labels = labels[words].reshape(B, T) if self.source.per_word else labels[texts]
+                own_labels = labels[words].reshape(B, T) if self.task.per_word else labels[texts]
                 yield Batch(
                     tokens=tokens[words].reshape(B, T, -1)[mine],
                     lengths=lengths[texts][mine],
@@ -113,9 +100,9 @@ class Batcher:
 
     def _cut(
         self, rows: Array, widths: Array, hiding: np.random.Generator, noise: np.random.Generator
-    ) -> tuple[Any, ...]:
+    ) -> tuple[Values, ...]:
         """The texts end to end, each padded to its width with the words that follow it."""
-        texts, place = self.source.texts, self.place
+        texts, place = self.texts, self.place
         places = positions(texts.starts[rows], widths).clip(max=len(texts.ids) - 1)
         tokens = gathered(self.ids, place(places))
         if self.noise:  # each position gets one more feature, drawn from the whole table
@@ -131,14 +118,24 @@ class Batcher:
             scale *= kept
             tokens *= kept  # or Adam would move a hidden feature's row on some backends
 
-        labels = self.source.labels[places if self.source.per_word else rows]
-        if self.source.weights is not None:  # a label is then a distribution, times the weight
-            one_hot = labels[:, None] == np.arange(self.source.classes)
-            labels = one_hot * self.source.weights[rows, None].astype(np.float32)
+        labels = self.labels[places if self.task.per_word else rows]
+        if self.weights is not None:  # a label is then a distribution, times the weight
+            one_hot = labels[:, None] == np.arange(self.task.outputs)
+            labels = one_hot * self.weights[rows, None].astype(np.float32)
         return tokens, place(self.lengths[rows]), place(labels), scale
 
 
-def gathered(values: Any, places: Any) -> Any:
+def _dropout_rates(data: Tokenised, texts: Encoded) -> Array:
+    """Each feature's chance of being treated as unknown at one of its uses."""
+    kept = np.full(len(texts.feature_scale), 1 - data.settings.dropout, np.float32)
+    if data.settings.recipe.hide_rare:  # new text has unknown words, but none that has a vector
+        uses = occurrences(texts)
+        has_vector = data.pretrained is not None and data.pretrained.any(axis=1)
+        kept *= np.where(has_vector, 1, uses / (uses + 1))
+    return 1 - kept
+
+
+def gathered(values: Values, places: Values) -> Values:
     """values[places], with integers as int64. NumPy's `take` is faster, and mps lacks torch's."""
     if isinstance(values, np.ndarray):
         found = values.take(places, axis=0)
@@ -146,7 +143,7 @@ def gathered(values: Any, places: Any) -> Any:
     return values[places] if values.is_floating_point() else values[places].long()
 
 
-def side_by_side(left: Any, right: Any) -> Any:
+def side_by_side(left: Values, right: Values) -> Values:
     if isinstance(left, np.ndarray):
         return np.hstack([left, right])
     import torch

@@ -16,6 +16,8 @@ from rnn_torch.models.registry import Architecture, Sizes
 from rnn_torch.options import Options
 from rnn_torch.tasks.task import Task, Truth
 from rnn_torch.text.corpus import Corpus, Wanted, of_pieces, with_pieces, word_names
+from rnn_torch.text.features import TextFeatures
+from rnn_torch.text.word_features import WordFeatures
 from rnn_torch.training.pretrained import principal_axes
 
 MAX_TABLE_NUMBERS = 1 << 30
@@ -32,6 +34,8 @@ class Problem(NamedTuple):
     vocabulary: list[str] | None = None  # the only tokens to use
     vectors: Vectors | PieceVectors | None = None
     partner: Architecture | None = None  # the default model, for a recipe that is joined with it
+    test: Examples | None = None  # which `fit` never looks at
+    rows: int = 0  # labelled rows of the data, however it came split
 
     @property
     def size(self) -> Size:
@@ -61,7 +65,7 @@ class Tokenised(NamedTuple):
 
 
 def tokenise(problem: Problem, recipe: Recipe) -> Tokenised:
-    task, _, options, train, _, _, vectors, _ = problem
+    task, options, train, vectors = problem.task, problem.options, problem.train, problem.vectors
     settings = recipes.settings_for(recipe, problem.size, options)
     sizes = Sizes(1, task.outputs, settings.hidden_size, settings.embedding_dim, options.radius)
     learned = settings.embedding_dim  # columns of the table, beside any pretrained ones
@@ -94,7 +98,8 @@ def tokenise(problem: Problem, recipe: Recipe) -> Tokenised:
 def _in_our_tokens(
     problem: Problem, settings: Settings, sizes: Sizes, only_vectors: bool
 ) -> tuple[Corpus, Array | None]:
-    task, architecture, options, train, _, vocabulary, vectors, _ = problem
+    task, architecture, options, train = problem[:4]
+    vocabulary, vectors = problem.vocabulary, problem.vectors
     _, width = next(iter(architecture.shapes(sizes).values()))
     vector_names = word_names(vectors.words) if isinstance(vectors, Vectors) else []
     known = word_names(vocabulary) if vocabulary else vector_names
@@ -107,6 +112,7 @@ def _in_our_tokens(
     if not isinstance(vectors, Vectors):
         return corpus, None
 
+    assert isinstance(corpus.features, TextFeatures | WordFeatures)
     names = corpus.features.vocabulary
     pretrained = np.zeros((names.size, vectors.values.shape[1]), np.float32)
     pretrained[names.ids_of(vector_names)] = vectors.values

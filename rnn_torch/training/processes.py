@@ -1,6 +1,9 @@
-"""One process on its own. `distributed.Group` is the same for the several that torchrun starts."""
+"""One process on its own. runs/distributed.py is the same for the several that torchrun starts."""
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 T = TypeVar("T")
 
@@ -17,6 +20,9 @@ class Processes:
         """Rank 0's value."""
         return value
 
-    def summed(self, tensors: list[Any]) -> list[Any]:
+    def summed(self, tensors: list["Tensor"]) -> list["Tensor"]:
         """Each tensor's sum over the processes."""
         return tensors
+
+
+ONE_PROCESS = Processes()

@@ -1,163 +1,143 @@
-"""One network on some rows: its scales, its first weights, and the steps of an epoch."""
+"""One network on some rows, and the steps of its epochs.
 
+There are two trainers. `ManualTrainer` is the NumPy twin, and torch_trainer.py has the nn.Module.
+"""
+
+import abc
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from manual.adam import adam_step
+from manual.sgd import clipped, sgd_step
 from manual.words import Array, Weights
 from rnn_torch.errors import DivergedError
-from rnn_torch.kernels.cpu.recurrence import MAX_HIDDEN
-from rnn_torch.kernels.interface import ALONE, Team
-from rnn_torch.models import initial
 from rnn_torch.models.network import Network
-from rnn_torch.text import scales
-from rnn_torch.training.array_backend import KernelBackend, Rules, TwinBackend
-from rnn_torch.training.batches import Batcher, Source, dropout_rates
+from rnn_torch.text.encoded import Encoded
+from rnn_torch.training.batches import Batch, Batcher, Values
 from rnn_torch.training.problem import Tokenised
-from rnn_torch.training.processes import Processes
+from rnn_torch.training.start import start_of
 
 CHECK_EVERY = 50  # steps between looks at the loss
-CLIP = 1.0  # the largest norm of a dense gradient
-SMALL_CORPUS = 1_000_000  # tokens; training on fewer takes about as long as importing torch
+Loss = TypeVar("Loss")
 
 
-def backend_name(data: Tokenised, processes: Processes) -> str:
-    """The twin, torch or, where the defaults leave the choice and the job is small, the kernel."""
-    (_, architecture, options, *_), settings = data.problem, data.settings
-    if options.backend == "manual":
-        return "twin"
-    is_free = options.impl == "auto" and options.device in ("auto", "cpu") and processes.size == 1
-    is_plain = settings.optimizer == settings.recipe.optimizer and not options.l2
-    has_kernel = architecture.kernel is not None and data.sizes.hidden <= MAX_HIDDEN
-    is_small = len(data.corpus.texts.ids) <= SMALL_CORPUS
-    if is_free and is_plain and has_kernel and is_small and not options.textbook:
-        return "kernel"
-    return "torch"
+class EpochResult(NamedTuple):
+    loss: float
+    logits: Array | None  # of the validation texts
 
 
-class Trainer:
-    """`saved` holds the weights and the optimiser's state of an interrupted run."""
+class Trainer(abc.ABC, Generic[Loss]):
+    """`exam` is its validation texts, and `saved` the state of an interrupted run."""
 
-    def __init__(
-        self,
-        data: Tokenised,
-        rows: Array,
-        backend: str,
-        processes: Processes,
-        saved: Weights,
-        team: Team = ALONE,
-    ) -> None:
-        task, architecture, options = data.problem[:3]
-        batch_size = min(data.settings.batch_size, len(rows))
-        self.settings = dataclasses.replace(data.settings, batch_size=batch_size)
-        self.options, self.processes = options, processes
+    device = "cpu"
 
-        texts, truth = data.corpus.texts.take(rows), data.truth.take(rows)
-        targets = truth.targets
-        features, needed = data.corpus.features, data.corpus.needed
-        if self.settings.recipe.evidence:
-            features = scales.weighted(features, texts, needed, targets)
-        else:
-            features = scales.unweighted(features, texts, needed)
-        texts = features.scaled(texts)
+    def __init__(self, data: Tokenised, rows: Array, exam: Encoded | None, saved: Weights) -> None:
+        self.settings, self.options, self.exam = data.settings, data.problem.options, exam
+        self.first_network, self.rules = start_of(data, rows, saved)
+        self.batcher = Batcher(data, rows, self.first_network.features, self.place)
+        self.share_of_the_trial = 1.0
 
-        counts = np.bincount(targets, truth.weights, task.outputs) + 1  # Laplace's rule
-        facts = initial.Facts(
-            shapes=architecture.shapes(data.sizes),
-            rng=np.random.default_rng([options.seed, 0]),
-            shares=counts / counts.sum(),
-            mean_length=float(texts.lengths.mean()),
-            batch_size=batch_size,
-            pretrained=data.pretrained,
-        )
-        start = self.settings.recipe.start(facts)
-        weights = {
-            name: np.ascontiguousarray(saved.get(name, start.weights[name]), np.float32)
-            for name in facts.shapes
-        }
-        chosen = vars(self.settings.recipe) | vars(options)
-        switches = {name: chosen[name] for name in architecture.switches}
-        decay = self.settings.recipe.decay
-        self.decays: dict[str, Any] = {name: decay for name in weights if decay and "W_xh" in name}
-        self._network = Network(architecture, features, weights, switches)
-        self.rules = self._rules(start, facts)
-        if options.l2 and self.settings.optimizer == "sgd":  # biases are left out
-            for name, rate in self.rules.rates.items():
-                if weights[name].ndim > 1:
-                    self.decays[name] = self.decays.get(name, 0) + options.l2 * rate
-        self.backend = self._backend(backend, team)
-        if saved:
-            self.backend.restore_optimizer(saved)
-
-        labels = data.truth.targets if task.per_word else targets
-        rates = dropout_rates(self.settings, texts, data.pretrained)
-        source = Source(texts, labels, task.per_word, rates, truth.weights, task.outputs)
-        self.batcher = Batcher(source, self.settings, options.seed, self.backend.place)
-
-    def _rules(self, start: initial.Start, facts: initial.Facts) -> Rules:
-        table, (_, width) = next(iter(facts.shapes.items()))
-        rates = {name: np.array(rate, np.float32) for name, rate in start.rates.items()}
-        if self.options.freeze_recurrence:
-            rates = {name: rate for name, rate in rates.items() if not name.startswith("W_hh")}
-        if self.options.freeze_vectors and table in rates:
-            rates[table] = rates[table] * (np.arange(width) >= facts.pretrained_width)
-        rates = {name: rate for name, rate in rates.items() if rate.any()}
-        clipped = [] if self.settings.recipe.textbook else [name for name in rates if name != table]
-        optimizer = self.settings.optimizer
-        l2 = 0 if optimizer == "sgd" else self.options.l2
-        return Rules(
-            rates, start.adaptive_rates, dict.fromkeys(clipped, CLIP), table, optimizer, l2
-        )
-
-    def _backend(self, name: str, team: Team) -> Any:
-        if name == "torch":
-            from rnn_torch.training.torch_backend import TorchBackend
-
-            return TorchBackend(self._network, self.rules, self.options, self.processes)
-        if name == "kernel":
-            return KernelBackend(self._network, self.rules, team)
-        return TwinBackend(self._network, self.rules)
-
-    def epoch(self, epoch: int, advance: Callable[[float], None] = lambda share: None) -> float:
-        """Trains on every text once, and returns the mean loss. Epochs count from 0."""
-        settings, plan = self.settings, self.batcher.plan(epoch)
+    def epoch(self, epoch: int, advance: Callable[[float], None]) -> EpochResult:
+        """Trains on every text once, and answers the validation texts. Epochs count from 0."""
+        plan = self.batcher.plan(epoch)
         losses: list[float] = []
         unread, targets = [], []
-        for step, batch in enumerate(self.batcher.batches(epoch, plan, self.processes.share)):
-            lr = settings.lr
-            if not settings.recipe.textbook:  # it falls in a line to 0; a small batch counts less
-                lr *= 1 - (epoch + step / len(plan)) / settings.epochs
-                lr *= batch.targets / float(self.batcher.usual_targets)
-            unread.append(self.backend.step(batch, lr))
+        for step, batch in enumerate(self.batcher.batches(epoch, plan)):
+            lr = self._learning_rate(epoch + step / len(plan), batch)
+            unread.append(self.step(batch, lr))
             targets.append(batch.targets)
-            for name, decay in self.decays.items():  # in the form that is stable at any strength
-                self.backend.divide(name, np.asarray(1 + lr * decay, np.float32))
             if len(unread) == CHECK_EVERY or step + 1 == len(plan):
-                for loss in self.backend.numbers(unread):
+                for loss in self.numbers(unread):
                     losses.append(loss)
-                    if not math.isfinite(loss):
-                        raise self.diverged(epoch, len(losses))
-                advance(len(unread) / len(plan))
+                    self._check(math.isfinite(loss), epoch, len(losses))
+                advance(self.share_of_the_trial * len(unread) / len(plan))
                 unread.clear()
-        weights = self.backend.weights()
-        if not all(np.isfinite(weights[name]).all() for name in self.rules.rates):
-            raise self.diverged(epoch, len(plan))
-        return float(np.dot(losses, targets) / max(sum(targets), 1))
 
-    def diverged(self, epoch: int, step: int) -> DivergedError:
-        return DivergedError(
-            f"training diverged: the loss is not finite at step {step} of epoch {epoch + 1}. "
-            f"Try a smaller --lr than {self.settings.lr:g}."
-        )
+        network, logits = self.network(), None
+        for name in self.rules.rates:
+            self._check(np.isfinite(network.weights[name]).all(), epoch, len(plan))
+        if self.exam is not None:
+            logits = network.logits_of_encoded(self.exam, self.options.backend)
+            self._check(np.isfinite(logits).all(), epoch, len(plan))
+        return EpochResult(float(np.dot(losses, targets) / max(sum(targets), 1)), logits)
+
+    def _learning_rate(self, epochs_done: float, batch: Batch) -> float:
+        """It falls in a line to 0, and a small batch counts less."""
+        if self.settings.recipe.textbook:
+            return self.settings.lr
+        left = 1 - epochs_done / self.settings.epochs
+        return self.settings.lr * left * (batch.targets / self.batcher.usual_targets)
+
+    def _check(self, is_finite: bool | np.bool_, epoch: int, step: int) -> None:
+        if not is_finite:
+            raise DivergedError(
+                f"training diverged: the loss is not finite at step {step} of epoch {epoch + 1}. "
+                f"Try a smaller --lr than {self.settings.lr:g}."
+            )
 
     def network(self) -> Network:
         """The network as it stands. On the CPU it shares the weights that training changes."""
-        return dataclasses.replace(self._network, weights=self.backend.weights())
+        return dataclasses.replace(self.first_network, weights=self.weights())
 
     def state(self) -> Weights:
         """All that training changes."""
-        weights = self.backend.weights()
-        return {name: weights[name] for name in self.rules.rates} | self.backend.optimizer_state()
+        weights = self.weights()
+        return {name: weights[name] for name in self.rules.rates} | self.optimizer_state()
+
+    def place(self, array: Array) -> Values:
+        """The array, where the steps are taken."""
+        return array
+
+    @abc.abstractmethod
+    def step(self, batch: Batch, lr: float) -> Loss: ...
+
+    @abc.abstractmethod
+    def numbers(self, losses: list[Loss]) -> list[float]: ...
+
+    @abc.abstractmethod
+    def weights(self) -> Weights: ...
+
+    @abc.abstractmethod
+    def optimizer_state(self) -> Weights: ...
+
+
+AnyTrainer = Trainer[Any]
+
+
+class ManualTrainer(Trainer[float]):
+    def __init__(self, data: Tokenised, rows: Array, exam: Encoded | None, saved: Weights) -> None:
+        super().__init__(data, rows, exam, saved)
+        self.moments = {key: value for key, value in saved.items() if key not in self.weights()}
+
+    def step(self, batch: Batch, lr: float) -> float:
+        network, weights, rules = self.first_network, self.weights(), self.rules
+        rates = {name: lr * rate for name, rate in rules.rates.items()}
+        with np.errstate(over="ignore", invalid="ignore"):  # `epoch` reports a diverged run
+            loss, grads = network.architecture.twin.loss_and_grads(
+                weights, *batch[:4], not rules.l2, **network.switches
+            )
+            grads = {name: grads[name] for name in rates}
+            if rules.optimizer == "sgd":
+                sgd_step(weights, grads, rates, rules.clip)
+            else:
+                for name, limit in rules.clip.items():
+                    grads[name] = clipped(grads[name], limit)
+                for name, strength in rules.l2.items():
+                    grads[name] = grads[name] + strength * weights[name]
+                adam_step(weights, grads, self.moments, rates)
+            for name, decay in rules.decays.items():
+                weights[name] /= np.asarray(1 + lr * decay, np.float32)
+        return loss
+
+    def numbers(self, losses: list[float]) -> list[float]:
+        return losses
+
+    def weights(self) -> Weights:
+        return self.first_network.weights
+
+    def optimizer_state(self) -> Weights:
+        return self.moments

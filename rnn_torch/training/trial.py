@@ -4,22 +4,28 @@ A later epoch has had a gentler rate, so it is taken unless it is clearly worse.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from manual.words import Array, Weights
 from rnn_torch.data.splits import Split
-from rnn_torch.kernels.interface import Team
 from rnn_torch.models.network import Network
-from rnn_torch.tasks.scores import Epoch, Scores
-from rnn_torch.tasks.task import Judgement, Truth
+from rnn_torch.scores import Epoch, Scores
+from rnn_torch.tasks.model import AnyModel
+from rnn_torch.tasks.task import Judgement
 from rnn_torch.text.chunks import cores, on_all_cores
+from rnn_torch.text.encoded import Encoded
 from rnn_torch.training import calibration
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
-from rnn_torch.training.trainer import Trainer, backend_name
+from rnn_torch.training.trainer import AnyTrainer, EpochResult, ManualTrainer
+from rnn_torch.training.validation import Validation
+
+# A recipe that wins has shown it within a fifth of its epochs, in all the runs that we have seen.
+FAIR_CHANCE, HOPELESS = 0.3, 4.0  # a share of the epochs, and standard errors behind by then
 
 
 class Saved(NamedTuple):
@@ -40,37 +46,25 @@ NOTHING_SAVED = Saved([], 0, {})
 class Trial:
     """Under cross-validation, a further network on all the rows gives the model that is kept.
 
-    `truth` is that of the split's parts, one after another. A `screening` keeps no model.
+    With a `rival` it is a screening: it has one fold, keeps no model, and may give up early.
     """
 
     def __init__(
         self,
         data: Tokenised,
-        split: Split,
-        truth: Truth,
+        validation: Validation,
         processes: Processes,
         saved: Saved = NOTHING_SAVED,
-        screening: bool = False,
+        rival: "Trial | None" = None,
     ) -> None:
-        self.data, self.truth, self.processes = data, truth, processes
-        self.screening = screening
+        split, truth, self.groups = validation.split, validation.truth, validation.groups
+        if rival:
+            split = split._replace(parts=split.parts[:1], refit=False)
+            truth = truth.take(np.arange(len(split.parts[0])))
+        self.data, self.truth, self.processes, self.rival = data, truth, processes, rival
         self.recipe, self.epochs = data.settings.recipe, data.settings.epochs
-        everything, valid = np.arange(len(data.truth.lengths)), data.problem.valid
-        if valid is not None:
-            self.exams, row_sets = [data.corpus.features.encode(valid.texts)], [everything]
-        else:
-            self.exams = [data.corpus.texts.take(part) for part in split.parts]
-            row_sets = [np.delete(everything, part) for part in split.parts]
-        if split.refit and not screening:
-            row_sets.insert(0, everything)  # first, as it takes longest
-
-        self.backend = backend_name(data, processes)
-        team = Team(max(cores() // len(row_sets), 1))
-
-        def trainer(i: int) -> Trainer:
-            return Trainer(data, row_sets[i], self.backend, processes, saved.of(i), team)
-
-        self.trainers = self._each(trainer, range(len(row_sets)))
+        self.trainers = _trainers(data, split, processes, saved)
+        self.device = self.trainers[0].device
         self.history, self.best_epoch = list(saved.history), saved.best_epoch
         network = self.trainers[0].network()
         # What training or calibration changes.
@@ -80,57 +74,56 @@ class Trial:
         self.judgement = Judgement(data.problem.task, np.empty(0))
         if len(self.logits):
             self.judgement = data.problem.task.judge(self.logits, truth)
-
-    def _each(self, work: Callable[[int], Any], numbers: Sequence[int]) -> list[Any]:
-        """torch has threads of its own, and several processes must take their steps in turn."""
-        return on_all_cores(work, numbers) if self.backend == "kernel" else list(map(work, numbers))
+        if self.finished:
+            self.trainers.clear()
 
     @property
     def finished(self) -> bool:
+        if self.rival and len(self.history) == math.ceil(FAIR_CHANCE * self.epochs):
+            return self.epochs == 1 or self.lead_over(self.rival) < -HOPELESS
         return len(self.history) == self.epochs
 
-    def next_epoch(self, advance: Callable[[float], None]) -> Scores | None:
-        """Trains and validates. `advance` is told each further share of the epoch that is done."""
-        epoch, unexamined = len(self.history), len(self.trainers) - len(self.exams)
+    def lead_over(self, other: "Trial") -> float:
+        """McNemar's statistic on the rows that both answered. A group of copies counts once."""
+        wrong = self.wrong()
+        gains = other.wrong()[: len(wrong)].astype(int) - wrong
+        groups = self.groups[: len(self.truth.lengths)].repeat(self.truth.lengths)
+        by_group = np.bincount(groups, gains)
+        return float(by_group.sum() / max(math.sqrt(np.square(by_group).sum()), 1))
 
-        def work(i: int) -> tuple[float, Array | None]:
-            trainer = self.trainers[i]
-            loss = trainer.epoch(epoch, lambda share: advance(share / len(self.trainers)))
-            return loss, None if i < unexamined else self._examine(
-                trainer.network(), i - unexamined
-            )
+    def side_by_side(self, work: Callable[[AnyTrainer], EpochResult]) -> list[EpochResult]:
+        if _share_the_cores(self.data, self.processes, self.device):
+            return on_all_cores(work, self.trainers)
+        return list(map(work, self.trainers))
 
-        losses, answers = zip(*self._each(work, range(len(self.trainers))), strict=True)
-        figures: Epoch = {"epoch": epoch + 1, "loss": losses[0]}
+    def judge(self, results: list[EpochResult]) -> Scores | None:
+        """Records the trainers' epoch, and keeps its network unless that is clearly worse."""
+        figures: Epoch = {"epoch": len(self.history) + 1, "loss": results[0].loss}
         self.history.append(figures)
-        if not self.exams:
+        answers = [result.logits for result in results if result.logits is not None]
+        scores = self._validate(np.concatenate(answers), figures) if answers else None
+        if not answers:
             self._keep()
-            return None
+        if self.finished:
+            self.trainers.clear()  # and with them the folds' weights
+        return scores
 
-        logits = self.processes.from_first(np.concatenate(answers[unexamined:]))
-        if not np.isfinite(logits).all():
-            raise self.trainers[0].diverged(epoch, len(self.trainers[0].batcher.plan(epoch)))
+    def _validate(self, logits: Array, figures: Epoch) -> Scores:
+        logits = self.processes.from_first(logits)
         sharpness = 1.0
         if self.recipe.calibrated and not self.data.problem.options.l2:  # which sets it itself
-            sharpness = float(
-                calibration.factors([logits], self.truth.targets, self.truth.weights)[0]
-            )
+            factors = calibration.factors([logits], self.truth.targets, self.truth.weights)
+            sharpness = factors.item()
             logits *= sharpness
         judgement = self.data.problem.task.judge(logits, self.truth)
         scores = judgement.task.scores(logits, self.truth)
         figures["valid_loss"], figures["valid_f1"] = scores["loss"], scores["f1"]
         figures["valid_accuracy"] = scores["accuracy"]
-        if (
-            epoch == 0
-            or self.recipe.textbook
-            or not judgement.is_clearly_worse_than(self.judgement)
-        ):
+        is_first = len(self.history) == 1
+        if is_first or self.recipe.textbook or not judgement.is_clearly_worse_than(self.judgement):
             self.logits, self.judgement = logits, judgement
             self._keep(sharpness)
         return scores
-
-    def _examine(self, network: Network, part: int) -> Array:
-        return network.logits_of_encoded(self.exams[part], self.data.problem.options.backend)
 
     def _keep(self, sharpness: float = 1) -> None:
         weights = self.trainers[0].network().weights
@@ -151,7 +144,16 @@ class Trial:
             self.kept, weights=self.kept.architecture.fold(self.kept.weights)
         )
 
-    def model(self) -> Any:
+    def wrong(self) -> Array:
+        return self.logits.argmax(axis=1) != self.truth.targets
+
+    def shares(self) -> Array:
+        """Of each class, among the training rows."""
+        truth = self.data.truth
+        counts = np.bincount(truth.targets, truth.weights, self.data.sizes.outputs)
+        return counts / counts.sum()
+
+    def model(self) -> AnyModel:
         return self.judgement.task.model(self.network(), self.data.problem.options.backend)
 
     def saved(self) -> Saved:
@@ -163,3 +165,39 @@ class Trial:
         for owner, weights in owners.items():
             arrays |= {f"{owner}/{name}": value for name, value in weights.items()}
         return Saved(self.history, self.best_epoch, arrays)
+
+
+def _share_the_cores(data: Tokenised, processes: Processes, device: str) -> bool:
+    """Plain operations use every core by themselves, and several processes must step in turn."""
+    options = data.problem.options
+    has_kernels = options.backend == "torch" and options.impl != "autograd" and not options.textbook
+    return has_kernels and device == "cpu" and processes.size == 1
+
+
+def _trainers(
+    data: Tokenised, split: Split, processes: Processes, saved: Saved
+) -> list[AnyTrainer]:
+    """One for each part of the split. For a refit, a first one trains on all the rows."""
+    everything, valid = np.arange(len(data.truth.lengths)), data.problem.valid
+    jobs: list[tuple[Array, Encoded | None]] = [(everything, None)] if split.refit else []
+    if valid is not None:
+        jobs.append((everything, data.corpus.features.encode(valid.texts)))
+    else:
+        jobs += [
+            (np.delete(everything, part), data.corpus.texts.take(part)) for part in split.parts
+        ]
+
+    def trainer(number: int) -> AnyTrainer:
+        made: AnyTrainer
+        if data.problem.options.backend == "manual":
+            made = ManualTrainer(data, *jobs[number], saved.of(number))
+        else:
+            from rnn_torch.training.torch_trainer import TorchTrainer
+
+            made = TorchTrainer(data, *jobs[number], saved.of(number), processes)
+            if len(jobs) > 1 and _share_the_cores(data, processes, made.device):
+                made.threads = max(cores() // len(jobs), 1)
+        made.share_of_the_trial = 1 / len(jobs)
+        return made
+
+    return on_all_cores(trainer, range(len(jobs)))

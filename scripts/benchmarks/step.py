@@ -19,6 +19,7 @@ from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text import corpus
 from rnn_torch.text.features import WORDS
 from rnn_torch.training.optimizers import SGD
+from rnn_torch.training.start import Rules
 
 VOCABULARY, BATCH, BATCHES, LR = 50_000, 32, 16, 0.01
 Batch = tuple[Tensor, Tensor, Tensor]
@@ -92,7 +93,7 @@ def trainer_epoch(net: nn.Module, loss_of: Callable[..., Tensor], batches: list[
     """The step of `rnn-torch train`, which has an SGD of its own."""
     named = dict(net.named_parameters())
     rates = {name: np.ones((), np.float32) for name in named}
-    optimizer = SGD({name: value.detach() for name, value in named.items()}, rates, clip={})
+    optimizer = SGD(named, Rules("sgd", rates, clip={}, l2={}, decays={}), saved={})
 
     def work() -> float:
         for batch in batches:

@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils, event
 from numpy.typing import NDArray
 
-from rnn_torch.kernels.cpu.internals import NO_ALLOCATION
+from rnn_torch.kernels.cpu import internals
 
 Array = NDArray[Any]
 OptionalArray = Any  # None where a launcher is called, and an array of no rows in its kernel
@@ -27,7 +27,7 @@ Function = Callable[..., Any]
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 NO_ROWS = {dtype: np.empty((0, 0), dtype) for dtype in FLOATS}
-_OPTIONS: dict[str, Any] = NO_ALLOCATION | {"error_model": "numpy"}
+_OPTIONS: dict[str, Any] = internals.NO_ALLOCATION | {"error_model": "numpy"}
 # Numba's cache watches only the file of the outermost function, so the name covers the others.
 _FILES = sorted(Path(__file__).parent.glob("*.py"))
 _VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _FILES))
@@ -70,7 +70,12 @@ class Routine:
 
     def load(self, dtype: Any) -> None:
         def build(cache: bool) -> Any:
-            return numba.cfunc(self.signature(dtype), cache=cache, **_OPTIONS)(self.function)
+            compiled = internals.c_function(self.function, self.signature(dtype), _OPTIONS)
+            if cache:
+                compiled.enable_caching()
+                internals.load_quickly(compiled)
+            compiled.compile()
+            return compiled
 
         if dtype not in self.compiled:
             self.compiled[dtype] = _cached(build, self.function)
@@ -108,7 +113,13 @@ def kernel(function: Function, routines: tuple[Any, ...] = ()) -> Function:
     dispatcher: Any = None
 
     def build(cache: bool) -> Any:
-        return numba.njit(signatures, cache=cache, nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=cache, nogil=True, **_OPTIONS)(function)
+        if cache:
+            internals.load_quickly(compiled)
+        for signature in signatures:
+            compiled.compile(signature)
+        compiled.disable_compile()
+        return compiled
 
     def call(*args: Any) -> Any:
         nonlocal dispatcher

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -13,7 +12,7 @@ from rnn_torch.errors import InputError
 from rnn_torch.ops.internals import rows_and_values
 from rnn_torch.options import Options
 from rnn_torch.training.processes import Processes, T
-from rnn_torch.training.torch_backend import pick_device
+from rnn_torch.training.torch_trainer import pick_device
 
 
 class Group(Processes):
@@ -25,7 +24,7 @@ class Group(Processes):
         dist.broadcast_object_list(box, src=0)
         return box[0]
 
-    def summed(self, tensors: list[Any]) -> list[Any]:
+    def summed(self, tensors: list[Tensor]) -> list[Tensor]:
         """Two exchanges a step: the dense tensors in one buffer, then the table's touched rows."""
         dense = [tensor for tensor in tensors if not tensor.is_sparse]
         table = next((tensor.coalesce() for tensor in tensors if tensor.is_sparse), None)
@@ -37,7 +36,7 @@ class Group(Processes):
         totals = iter(total.view(tensor.shape) for total, tensor in zip(sums, dense, strict=True))
         if table is not None:
             table = self._gathered(table, counts.long().tolist())
-        return [table if tensor.is_sparse else next(totals) for tensor in tensors]
+        return [table if table is not None and x.is_sparse else next(totals) for x in tensors]
 
     def _gathered(self, table: Tensor, counts: list[int]) -> Tensor:
         """Everyone's rows, in the order of the ranks, so that all add them up alike."""
@@ -55,7 +54,7 @@ class Group(Processes):
 @contextlib.contextmanager
 def group(options: Options) -> Iterator[Group]:
     """Joins the processes, over NCCL with a GPU each or else over gloo."""
-    cuda, ours = pick_device(options).type == "cuda", not dist.is_initialized()
+    cuda, ours = pick_device(options) == "cuda", not dist.is_initialized()
     if cuda:
         local = int(os.environ.get("LOCAL_RANK", 0))
         if local >= torch.cuda.device_count():

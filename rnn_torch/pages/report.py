@@ -1,41 +1,50 @@
 """The page of `train --report`."""
 
-import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manual.words import Array
-from rnn_torch.data.examples import Examples
 from rnn_torch.pages import charts, html
-from rnn_torch.tasks.scores import Scores, Summary, main_figure, per_class_rows
-from rnn_torch.teaching import findings
-from rnn_torch.training.fit import Fitted
-from rnn_torch.training.inputs import Inputs
+from rnn_torch.scores import Scores, Summary, main_figure, per_class_rows
 
-FEATURES, MISTAKES, SUSPECTS, CONFUSIONS = 12, 20, 50, 15  # that are listed
+CONFUSIONS = 15  # that are listed
 ROOMY_MATRIX, MAX_MATRIX = 12, 100  # labels
 
 
-def training_page(fitted: Fitted, inputs: Inputs) -> str:
-    model, summary = fitted.model, fitted.model.summary
-    part = "test" if inputs.test else "valid"
-    title, sections = f"{model.kind} model, not validated", []
-    if scores := summary[part]:
-        title = f"{model.kind} model: {part} {main_figure(scores)}"
+class Mistakes(NamedTuple):
+    unit: str  # of a row's place, such as "line"
+    rows: Sequence[Sequence[str]]  # its place, its label, the answer, its probability, and the text
+
+    def table(self) -> str:
+        return html.table([self.unit, "label", "predicted", "p", "text"], self.rows, numbers=(0, 3))
+
+
+class Findings(NamedTuple):
+    features: list[list[str]] | None  # that speak most for each class
+    suspects: Mistakes | None  # in validation
+    mistakes: Mistakes | None  # on the test data
+
+
+def training_page(summary: Summary, findings: Findings) -> str:
+    title, sections = f"{summary['model']} model, not validated", []
+    if scores := summary["test"] or summary["valid"]:
+        part = "test" if summary["test"] else "valid"
+        title = f"{summary['model']} model: {part} {main_figure(scores)}"
         sections += [_classes(scores), _confusion(scores)]
-    if not model.task.per_word:
-        sections.append(_features(model))
-    if fitted.valid:
-        which = (
-            "every row" if summary["validation"] == "cross-validation" else "the validation rows"
-        )
+    if findings.features:
+        rows = zip(summary["labels"], map(" · ".join, findings.features), strict=True)
+        table = html.table(["class", "words and phrases"], rows)
+        sections.append(html.section("What speaks for each class", "The strongest first.", table))
+    if findings.suspects:
+        is_all = summary["validation"] == "cross-validation"
+        which = "every row" if is_all else "the validation rows"
         note = f"From {which}, each judged by a model that had not seen it. Check their labels."
-        table = _mistakes(model, fitted.valid, fitted.logits, SUSPECTS)
+        table = findings.suspects.table()
         sections.append(html.section("Rows most likely to be mislabelled", note, table))
-    if inputs.test:
-        table = _mistakes(model, inputs.test, model.logits(inputs.test.texts), MISTAKES)
-        note = "Look here for what the model cannot read."
+    if findings.mistakes:
+        note, table = "Look here for what the model cannot read.", findings.mistakes.table()
         sections.append(html.section("The most confident mistakes on the test data", note, table))
     return html.page(title, *sections, _curves(summary))
 
@@ -48,23 +57,6 @@ def _classes(scores: Scores) -> str:
         ["class", "precision", "recall", "F1", "count"], per_class_rows(scores), range(1, 5)
     )
     return html.section("Each class", note, table)
-
-
-def _features(model: Any) -> str:
-    found = findings.strongest_features(model, FEATURES)
-    rows = [(label, " · ".join(names)) for label, names in zip(model.labels, found, strict=True)]
-    table = html.table(["class", "words and phrases"], rows)
-    return html.section("What speaks for each class", "The strongest first.", table)
-
-
-def _mistakes(model: Any, examples: Examples, logits: Array, count: int) -> str:
-    rows = []
-    for row, label, predicted, p, text in findings.surest_mistakes(
-        model.task, examples, logits, count
-    ):
-        where = os.path.basename(examples.where(row)) if examples.sources else examples.lines[row]
-        rows.append((where, label, predicted, f"{p:.3f}", text))
-    return html.table([examples.unit, "label", "predicted", "p", "text"], rows, numbers=(0, 3))
 
 
 def _confusion(scores: Scores) -> str:

@@ -59,6 +59,8 @@ class Summary(TypedDict):
     examples: int
     labels: list[str]
     model: str
+    backend: str  # "torch" or "manual"
+    device: str
     recipe: str
     best_epoch: int
     refit: bool

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from rnn_torch import files
 from rnn_torch.data import datasets, hub
@@ -24,12 +24,6 @@ SMALL_DATA = 20_000  # rows
 SAMPLE, COUNTED_CHARACTERS = 200, 1000  # of the texts, and of each, that tell the language
 _ENGLISH = set("the of and to is it that you for with this my what how was not be are".split())  # noqa: SIM905
 ENGLISH_SHARE = 0.08  # these are about a fifth of English text, and rare in other languages
-
-
-class Inputs(NamedTuple):
-    problem: Problem
-    test: Examples | None
-    rows: int  # labelled rows of DATA, however it came split
 
 
 def check_model(options: Options) -> None:
@@ -75,7 +69,7 @@ def _check_options(architecture: Architecture, options: Options) -> None:
                 raise InputError(f"--recipe {recipe.name} needs --vectors")
 
 
-def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
+def read_problem(data: Data | None, options: Options, say: Say = lambda message: None) -> Problem:
     def told(examples: Examples) -> Examples:
         for message in examples.notes:
             say(message)
@@ -118,8 +112,9 @@ def read_inputs(data: Data | None, options: Options, say: Say) -> Inputs:
     elif "vectors" in architecture.options and not options.textbook and _is_small_english(train):
         say("On English data of this size, --vectors english usually gains several points.")
     partner = registry.partner(task.name, task.outputs)
-    problem = Problem(task, architecture, options, train, valid, vocabulary, vectors, partner)
-    return Inputs(problem, test, rows)
+    return Problem(
+        task, architecture, options, train, valid, vocabulary, vectors, partner, test, rows
+    )
 
 
 def _is_small_english(train: Examples) -> bool:

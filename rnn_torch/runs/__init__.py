@@ -1,0 +1,1 @@
+"""What surrounds a fit: its input files, notes, checkpoints, report and torchrun."""
