@@ -81,3 +81,11 @@ def test_it_passes_parity(cli):
     case = random_case(TOY, seed=0, lengths=[4, 0, 9], features=2)
     assert_close(results(case, "manual"), results(case, "autograd"), 1e-10)
     assert "toy, to classify" in cli("check").out
+
+
+@pytest.mark.parametrize(
+    "architecture", list(registry.ARCHITECTURES), ids=lambda entry: f"{entry.name}-{entry.task}"
+)
+def test_a_model_trains_and_predicts_by_the_same_kernel(architecture):
+    net = architecture.module(registry.Sizes(5, 2, hidden=3, embedding=4))
+    assert architecture.kernel is not None and net.kernel() is architecture.kernel

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rnn_torch import cells
-from rnn_torch.modules import gated
 from rnn_torch.modules.recurrent import RecurrentClassifier
 from rnn_torch.modules.words import Lengths, checked
 
@@ -26,7 +25,7 @@ class GRUClassifier(RecurrentClassifier):
         W_hh, b_hh = self.W_hh, self.b_hh
         B, T = words.real.shape
 
-        from_x = gated.inputs(self, words)
+        from_x = self.inputs(words)
         h = [W_hh.new_zeros(B, len(W_hh))]
         for t in range(T):
             x_r, x_u, x_n = from_x[t].chunk(3, dim=1)
@@ -35,7 +34,7 @@ class GRUClassifier(RecurrentClassifier):
             u = torch.sigmoid(x_u + h_u)  # (31)
             n = torch.tanh(x_n + r * h_n)  # (32)
             h.append((1 - u) * n + u * h[t])  # (33)
-        return gated.logits(self, h, words)
+        return self.logits(torch.stack(h), words)
 
     def loss(
         self, tokens: Tensor, lengths: Lengths, labels: Tensor, scale: Tensor | None = None

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from rnn_torch import cells
-from rnn_torch.modules import gated
 from rnn_torch.modules.recurrent import RecurrentClassifier
 from rnn_torch.modules.words import Lengths, checked
 
@@ -25,7 +24,7 @@ class LSTMClassifier(RecurrentClassifier):
         W_hh = self.W_hh
         B, T = words.real.shape
 
-        from_x = gated.inputs(self, words)
+        from_x = self.inputs(words)
         h = [W_hh.new_zeros(B, len(W_hh))]
         c = [W_hh.new_zeros(B, len(W_hh))]
         for t in range(T):
@@ -33,7 +32,7 @@ class LSTMClassifier(RecurrentClassifier):
             i, f, g, o = z_i.sigmoid(), z_f.sigmoid(), z_g.tanh(), z_o.sigmoid()  # (37)
             c.append(f * c[t] + i * g)  # (38)
             h.append(o * torch.tanh(c[t + 1]))  # (39)
-        return gated.logits(self, h, words)
+        return self.logits(torch.stack(h), words)
 
     def loss(
         self, tokens: Tensor, lengths: Lengths, labels: Tensor, scale: Tensor | None = None

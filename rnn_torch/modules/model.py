@@ -1,7 +1,7 @@
 """What every classifier and tagger has beside its equations: the way to its kernel."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ class WordModel(nn.Module):
     only the touched rows, as in `nn.Embedding`.
     """
 
-    output_matrix: ClassVar[str]  # its rows tell the hidden size
+    output_matrix: ClassVar[str]  # the name of its last layer's
     switches: ClassVar[tuple[str, ...]] = ()  # the attributes that its kernel must know
 
     def __init__(self, impl: str, sparse: bool) -> None:
@@ -42,13 +42,14 @@ class WordModel(nn.Module):
     def weight_names(self) -> Sequence[str]:
         raise NotImplementedError
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         """Those that build another module like this one."""
         raise NotImplementedError
 
-    def kernel(self, words: Words) -> ModelKernel[object] | None:
+    def kernel(self, scale: Tensor | None = None) -> ModelKernel[object] | None:
+        """The one that would run now, on a batch with these scales."""
         last = getattr(self, self.output_matrix)
-        return dispatch.model_kernel(self.kernel_name(), self.impl, last, words.scale)
+        return dispatch.model_kernel(self.kernel_name(), self.impl, last, scale)
 
     def by_kernel(self, kernel: ModelKernel[object], words: Words) -> Tensor:
         """What the lines of `forward` give, as one operation of autograd's."""

@@ -1,6 +1,6 @@
 """What the three recurrent classifiers share. Their equations are in their own files."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -66,7 +66,7 @@ class RecurrentClassifier(WordModel):
 
     def fused(self, words: Words) -> Tensor:
         """The logits by the model's kernel, or else by the layer's route: cuDNN, or an export."""
-        if kernel := self.kernel(words):
+        if kernel := self.kernel(words.scale):
             return self.by_kernel(kernel, words)
         x = lookup(self.table, words, self.sparse)
         W_xh = None if self.embedding is None else self.W_xh.T
@@ -76,12 +76,20 @@ class RecurrentClassifier(WordModel):
         if dispatch.device_of(x) == "cpu":  # on a GPU, masks cost more than the padding does
             layer = layer._replace(lengths=words.lengths)
         states = dispatch.run_layer(layer, self.impl)[0]
-        h = F.pad(states.transpose(0, 1), (0, 0, 0, 0, 1, 0))  # (T + 1, B, H)
+        return self.logits(F.pad(states.transpose(0, 1), (0, 0, 0, 0, 1, 0)), words)
+
+    def inputs(self, words: Words) -> tuple[Tensor, ...]:
+        """x[t] W_xh + b_h for each step: (B, gates * H). The twin is in manual/gated.py."""
+        x = lookup(self.table, words, self.sparse).swapaxes(0, 1)  # (1)
+        return ((x if self.embedding is None else x @ self.W_xh) + self.b_h).unbind()  # (30)
+
+    def logits(self, h: Tensor, words: Words) -> Tensor:
+        """From the states h (T + 1, B, H)."""
         if self.pool == "max":
             read = max_over_time(h, words.lengths)
         else:
             read = h.gather(0, words.lengths.to(h.device)[None, :, None].expand_as(h[:1]))[0]
-        return torch.addmm(self.b_y, read, self.W_hy)
+        return torch.addmm(self.b_y, read, self.W_hy)  # (3)
 
     def kernel_name(self) -> str:
         return f"{self.cell.name} classifier"
@@ -90,8 +98,13 @@ class RecurrentClassifier(WordModel):
         embedding = [] if self.embedding is None else ["embedding"]
         return [*embedding, *self.cell.shapes(0, 0), "W_hy", "b_y"]
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         H, C = self.W_hy.shape
         V, D = (len(self.W_xh), None) if self.embedding is None else self.embedding.shape
-        sizes = {"vocab_size": V, "hidden_size": H, "num_classes": C, "embedding_dim": D}
+        sizes: dict[str, object] = {
+            "vocab_size": V,
+            "hidden_size": H,
+            "num_classes": C,
+            "embedding_dim": D,
+        }
         return sizes if self.pool == "last" else sizes | {"pool": self.pool}

@@ -3,8 +3,6 @@
 Numbers like (14) cite docs/softmax.md. The twin is manual/softmax.py.
 """
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -38,7 +36,7 @@ class SoftmaxClassifier(WordModel):
                 raise ValueError("token ids need lengths, and dense vectors must be floats")
             return x @ W + b  # (14)
         words = checked(W, tokens, lengths, scale)
-        if kernel := self.kernel(words):  # the same equation in one kernel
+        if kernel := self.kernel(words.scale):  # the same equation in one kernel
             return self.by_kernel(kernel, words)
         return lookup(W, words, self.sparse).sum(dim=1) + b  # (14): a bag times W is a sum of rows
 
@@ -60,5 +58,5 @@ class SoftmaxClassifier(WordModel):
     def weight_names(self) -> list[str]:
         return ["W", "b"]
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return {"num_features": len(self.W), "num_classes": len(self.b)}

@@ -3,8 +3,6 @@
 Numbers like (43) cite docs/tagger.md. The twin is manual/two_way.py.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -15,7 +13,7 @@ from rnn_torch.modules.words import Lengths, Words, check_sizes, checked, lookup
 from rnn_torch.ops import dispatch
 from rnn_torch.ops.layer import Layer
 
-CELLS = {cell.name: cell for cell in (cells.ELMAN, cells.GRU, cells.LSTM)}
+BY_NAME = {cell.name: cell for cell in (cells.ELMAN, cells.GRU, cells.LSTM)}
 
 
 class RecurrentTagger(WordModel):
@@ -37,11 +35,11 @@ class RecurrentTagger(WordModel):
         check_sizes(vocab_size=vocab_size, embedding_dim=embedding_dim, hidden_size=hidden_size)
         if num_tags < 2:
             raise ValueError(f"num_tags must be at least 2, not {num_tags}")
-        if cell not in CELLS:
-            raise ValueError(f"cell must be one of {', '.join(CELLS)}, not {cell!r}")
+        if cell not in BY_NAME:
+            raise ValueError(f"cell must be one of {', '.join(BY_NAME)}, not {cell!r}")
         self.cell = cell
         self.embedding = nn.Parameter(torch.empty(vocab_size, embedding_dim))
-        for name, shape in CELLS[cell].shapes_both_ways(embedding_dim, hidden_size).items():
+        for name, shape in BY_NAME[cell].shapes_both_ways(embedding_dim, hidden_size).items():
             setattr(self, name, nn.Parameter(torch.empty(shape)))
         self.W_hy = nn.Parameter(torch.empty(2 * hidden_size, num_tags))
         self.b_y = nn.Parameter(torch.empty(num_tags))
@@ -52,7 +50,7 @@ class RecurrentTagger(WordModel):
         words = checked(self.embedding, tokens, lengths, scale)
         if self.impl != "autograd":  # the same equations, by a kernel
             return self.fused(words)
-        cell, real = CELLS[self.cell], words.real[..., None]
+        cell, real = BY_NAME[self.cell], words.real[..., None]
         B, T, _ = real.shape
 
         x = lookup(self.embedding, words, self.sparse)  # (1)
@@ -86,9 +84,9 @@ class RecurrentTagger(WordModel):
 
     def fused(self, words: Words) -> Tensor:
         """By the model's kernel, or else by the layer's route: cuDNN, or an export."""
-        if kernel := self.kernel(words):
+        if kernel := self.kernel(words.scale):
             return self.by_kernel(kernel, words)
-        x, mode, halves = lookup(self.embedding, words, self.sparse), CELLS[self.cell].mode, []
+        x, mode, halves = lookup(self.embedding, words, self.sparse), BY_NAME[self.cell].mode, []
         for reverse in False, True:
             W_xh, W_hh, b_h, b_hh = self.one_way(reverse)
             layer = Layer(x, W_hh.T, W_xh.T, b_h, b_hh, lengths=words.lengths, mode=mode)
@@ -108,9 +106,9 @@ class RecurrentTagger(WordModel):
         return f"{self.cell} tagger"
 
     def weight_names(self) -> list[str]:
-        return ["embedding", *CELLS[self.cell].shapes_both_ways(0, 0), "W_hy", "b_y"]
+        return ["embedding", *BY_NAME[self.cell].shapes_both_ways(0, 0), "W_hy", "b_y"]
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         (V, D), (both, C) = self.embedding.shape, self.W_hy.shape
         sizes = {"vocab_size": V, "embedding_dim": D, "hidden_size": both // 2, "num_tags": C}
         return sizes | {"cell": self.cell}

@@ -4,8 +4,6 @@ B sentences of up to T words, vectors of D numbers, H hidden units. Numbers like
 docs/tagger.md. The twin is manual/window.py.
 """
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -53,7 +51,7 @@ class WindowTagger(WordModel):
         """The scores (B, T, num_tags), 0 on padding, of ids (B, T) or scaled ones (B, T, K)."""
         embedding, W, b, U = self.embedding, self.W, self.b, self.U
         words = checked(embedding, tokens, lengths, scale)
-        if kernel := self.kernel(words):  # the same equations in one kernel
+        if kernel := self.kernel(words.scale):  # the same equations in one kernel
             return self.by_kernel(kernel, words)
         T, radius = words.real.shape[1], self.radius
 
@@ -84,7 +82,7 @@ class WindowTagger(WordModel):
     def weight_names(self) -> list[str]:
         return ["embedding", "W", "b", "U"]
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         (V, D), (H, C) = self.embedding.shape, self.U.shape
         sizes = {"vocab_size": V, "embedding_dim": D, "hidden_size": H, "num_tags": C}
         return sizes | {"radius": self.radius, "activation": self.activation}

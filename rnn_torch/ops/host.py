@@ -49,7 +49,7 @@ def team() -> Team:
 
 
 @contextlib.contextmanager
-def on_threads(count: int | None) -> Iterator[None]:
+def on_threads(count: int) -> Iterator[None]:
     """For the kernels that this Python thread calls, while other threads use the other cores."""
     before, _share.threads = _share.threads, count
     try:

@@ -18,7 +18,7 @@ class Call(NamedTuple):
     kernel: ModelKernel[object]
     names: Sequence[str]  # of the weights
     switches: Mapping[str, str]
-    sparse: bool  # the word table's gradient is to be
+    sparse: bool  # whether the word table's gradient holds only the touched rows
     learning: bool
     plain: Callable[..., Tensor]  # the same function of the same tensors, to differentiate twice
 

@@ -22,7 +22,7 @@ from rnn_torch.training.fit import Fitted, Watcher
 from rnn_torch.training.problem import Problem
 from rnn_torch.training.processes import ONE_PROCESS, Processes
 from rnn_torch.training.search import Search
-from rnn_torch.training.trial import Saved, Trial
+from rnn_torch.training.trial import Trial, TrialState
 from rnn_torch.training.validation import Validation
 
 OnEpoch = Callable[[Progress], object]
@@ -53,7 +53,7 @@ class Run(Watcher):
         if self.talks:
             self.say(*messages)
 
-    def _earlier_run(self) -> list[Saved]:
+    def _earlier_run(self) -> list[TrialState]:
         if self.checkpoint is None:
             return []
         if self.options.resume and self.checkpoint.files.resume.exists():

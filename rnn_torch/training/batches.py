@@ -36,7 +36,12 @@ class Batcher:
     """
 
     def __init__(
-        self, data: Tokenised, rows: Array, features: Features, place: Callable[[Array], Values]
+        self,
+        data: Tokenised,
+        rows: Array,
+        features: Features,
+        place: Callable[[Array], Values],
+        own: slice,
     ) -> None:
         recipe, truth = data.settings.recipe, data.truth.take(rows)
         self.texts = texts = features.scaled(data.corpus.texts.take(rows))
@@ -46,7 +51,7 @@ class Batcher:
         self.sorts = not recipe.textbook and len(rows) >= FEW_BATCHES * self.size
         self.seed, self.place, self.noise = data.problem.options.seed, place, recipe.noise
         self.usual_targets = self.size * (float(self.lengths.mean()) if self.task.per_word else 1)
-        self.share = slice(None)  # this process's texts of each batch
+        self.own = own  # this process's texts of each batch
 
         self.ids, self.feature_scale = place(texts.ids), place(texts.feature_scale)
         self.at_once = CUT_FOR_THE_CACHE if self.ids is texts.ids else CUT_ON_A_DEVICE
@@ -69,7 +74,6 @@ class Batcher:
         return int(self.lengths[rows].sum()) if self.task.per_word else len(rows)
 
     def batches(self, epoch: int, plan: list[Array]) -> Iterator[Batch]:
-        share = self.share
         rngs = [np.random.default_rng([self.seed, stream, epoch]) for stream in (HIDING, NOISE)]
         # Even empty texts get a step of padding, so that autograd reaches every weight.
         longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1)
@@ -87,7 +91,8 @@ class Batcher:
                     slice(texts.stop, texts.stop + B),
                     slice(words.stop, words.stop + B * T),
                 )
-                mine = share if len(rows[share]) else slice(1)  # every process must join in the sum
+                # A process with no text of its own must still join in the sum.
+                mine = self.own if len(rows[self.own]) else slice(1)
                 own_labels = labels[words].reshape(B, T) if self.task.per_word else labels[texts]
                 yield Batch(
                     tokens=tokens[words].reshape(B, T, -1)[mine],
@@ -95,7 +100,7 @@ class Batcher:
                     labels=own_labels[mine],
                     scale=scale[words].reshape(B, T, -1)[mine],
                     targets=targets,
-                    share=self._targets(rows[share]) / max(targets, 1),
+                    share=self._targets(rows[self.own]) / max(targets, 1),
                 )
 
     def _cut(
@@ -107,7 +112,7 @@ class Batcher:
         tokens = gathered(self.ids, place(places))
         if self.noise:  # each position gets one more feature, drawn from the whole table
             drawn = noise.integers(len(texts.feature_scale), size=(len(places), 1), dtype=np.int32)
-            tokens = side_by_side(tokens, place(drawn))
+            tokens = _with_column(tokens, place(drawn))
         scale = gathered(self.feature_scale, tokens)
         scale *= place(texts.text_scale[rows].repeat(widths))[:, None]
         if self.noise:
@@ -143,7 +148,7 @@ def gathered(values: Values, places: Values) -> Values:
     return values[places] if values.is_floating_point() else values[places].long()
 
 
-def side_by_side(left: Values, right: Values) -> Values:
+def _with_column(left: Values, right: Values) -> Values:
     if isinstance(left, np.ndarray):
         return np.hstack([left, right])
     import torch

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,8 @@ from rnn_torch.training import balance, calibration
 from rnn_torch.training.problem import Problem
 from rnn_torch.training.processes import ONE_PROCESS, Processes
 from rnn_torch.training.search import Search, recipes_for
-from rnn_torch.training.trial import Saved, Trial
+from rnn_torch.training.trainer import EpochResult, Trainer
+from rnn_torch.training.trial import Trial, TrialState
 from rnn_torch.training.validation import Validation, validation_of
 
 
@@ -51,7 +54,7 @@ def fit(
     problem: Problem,
     watcher: Watcher | None = None,
     processes: Processes = ONE_PROCESS,
-    saved: Sequence[Saved] = (),
+    saved: Sequence[TrialState] = (),
 ) -> Fitted:
     watcher = watcher or Watcher()
     validation = validation_of(problem, once=recipes_for(problem)[0].textbook)
@@ -62,14 +65,33 @@ def fit(
         watcher.trial_begins(trial)
         while not trial.finished:
             with watcher.epoch(trial) as advance:
-                results = trial.side_by_side(
-                    lambda trainer: trainer.epoch(len(trial.history), advance)  # noqa: B023
-                )
+                results = _epoch(trial, advance)
             watcher.epoch_ends(search, trial.judge(results))
 
     weights = _weights_of(search.winners, validation)
     watcher.fit_ends(search.winners, weights)
     return _finished(problem, validation, search.winners, weights)
+
+
+def _epoch(trial: Trial, advance: Callable[[float], None]) -> list[EpochResult]:
+    """Each of the trial's trainers takes its next epoch, side by side if they can."""
+    called_off = threading.Event()
+
+    def advance_by_one(share: float) -> None:
+        if called_off.is_set():
+            raise CancelledError
+        advance(share / len(trial.trainers))
+
+    def train(trainer: Trainer) -> EpochResult:
+        return trainer.epoch(len(trial.history), advance_by_one)
+
+    if trial.trainers[0].at_once == 1:
+        return list(map(train, trial.trainers))
+    with ThreadPoolExecutor(trial.trainers[0].at_once) as pool:
+        try:
+            return list(pool.map(train, trial.trainers))
+        finally:  # after Ctrl-C or an error, the others must not go on to the epoch's end
+            called_off.set()
 
 
 def _weights_of(winners: list[Trial], validation: Validation) -> list[float]:

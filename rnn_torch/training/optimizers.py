@@ -1,6 +1,7 @@
 """The torch trainer's update rules. The twins are manual/sgd.py and manual/adam.py.
 
-torch.optim has no rate for each column of a weight, and takes a second to import.
+torch.optim has no rate for each column of a weight, which the recipes need. On the CPU a sparse
+update and Adam's run as kernels. The tests hold each rule equal to torch's.
 """
 
 import abc

@@ -12,8 +12,8 @@ class Processes:
     rank, size = 0, 1
 
     @property
-    def share(self) -> slice:
-        """This process's texts of each batch."""
+    def texts(self) -> slice:
+        """Those of each batch that this process takes."""
         return slice(self.rank, None, self.size)
 
     def from_first(self, value: T) -> T:

@@ -7,7 +7,7 @@ import numpy as np
 from rnn_torch.models.recipes import Recipe
 from rnn_torch.training.problem import Problem, Tokenised, tokenise
 from rnn_torch.training.processes import Processes
-from rnn_torch.training.trial import NOTHING_SAVED, Saved, Trial
+from rnn_torch.training.trial import NOTHING_SAVED, Trial, TrialState
 from rnn_torch.training.validation import Validation
 
 # A later recipe is compared with the leader row by row, in standard errors of their difference.
@@ -32,7 +32,11 @@ def recipes_for(problem: Problem) -> list[Recipe]:
 
 class Search:
     def __init__(
-        self, problem: Problem, validation: Validation, processes: Processes, saved: Sequence[Saved]
+        self,
+        problem: Problem,
+        validation: Validation,
+        processes: Processes,
+        saved: Sequence[TrialState],
     ) -> None:
         self.problem, self.validation = problem, validation
         self.processes, self.saved = processes, saved
@@ -42,7 +46,7 @@ class Search:
 
     @property
     def leader(self) -> Trial:
-        """The best model so far."""
+        """The best model so far. In an ensemble's run that is the partner, which trains first."""
         return self._leader or self.tried[0]
 
     def trials(self) -> Iterator[Trial]:

@@ -2,52 +2,62 @@
 
 import functools
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Protocol, cast
 
 import torch
 from torch import Tensor
 
 from manual.words import Array, Weights
 from rnn_torch.errors import InputError
+from rnn_torch.modules.model import WordModel
 from rnn_torch.modules.words import Words
 from rnn_torch.ops import host
 from rnn_torch.options import Options
-from rnn_torch.text.encoded import Encoded
+from rnn_torch.text.chunks import MAX_THREADS
 from rnn_torch.training.batches import Batch, Values
 from rnn_torch.training.optimizers import OPTIMIZERS
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
-from rnn_torch.training.trainer import EpochResult, Trainer
+from rnn_torch.training.trainer import EpochResult, Job, Trainer
 
 
-class TorchTrainer(Trainer[Tensor]):
-    def __init__(
-        self, data: Tokenised, rows: Array, exam: Encoded | None, saved: Weights, group: Processes
-    ) -> None:
+class Trainable(Protocol):
+    """What training asks of a model's nn.Module."""
+
+    def named_parameters(self) -> Iterator[tuple[str, Tensor]]: ...
+
+    def loss(self, tokens: Words, lengths: Tensor, labels: Tensor) -> Tensor: ...
+
+
+class TorchTrainer(Trainer):
+    def __init__(self, data: Tokenised, job: Job, processes: Processes) -> None:
         options = data.problem.options
-        self.device, self.group = pick_device(options), group
-        self.threads: int | None = None  # for its kernels, if not all of torch's
-        super().__init__(data, rows, exam, saved)
-        self.batcher.share = group.share
+        self.device = pick_device(options)
+        super().__init__(data, job, processes)
 
         sparse = self.device in ("cpu", "cuda") and not self.rules.l2
         impl = "autograd" if options.textbook else options.impl
-        self.net: Any = self.first_network.module(impl=impl, sparse=sparse).to(self.device)
+        self.net = cast(Trainable, job.network.module(impl=impl, sparse=sparse).to(self.device))
         named = dict(self.net.named_parameters())
         for name, parameter in named.items():
             parameter.requires_grad_(name in self.rules.rates)
         self.learned = {name: named[name] for name in self.rules.rates}
-        self.optimizer = OPTIMIZERS[self.rules.optimizer](named, self.rules, saved)
+        self.optimizer = OPTIMIZERS[self.rules.optimizer](named, self.rules, job.saved)
+
+        # Plain operations use every core by themselves, and several processes must step in turn.
+        if isinstance(self.net, WordModel) and self.net.kernel() and processes.size == 1:
+            self.at_once = min(torch.get_num_threads(), job.trainers, MAX_THREADS)
+        self.threads = torch.get_num_threads() // self.at_once  # for its kernels
 
     def step(self, batch: Batch, lr: float) -> Tensor:
         """The loss stays on the device: reading it would make the host wait at every step."""
         tokens, lengths, labels, scale = map(torch.as_tensor, batch[:4])
         loss = self.net.loss(Words(tokens, lengths, scale), lengths, labels)
-        if self.group.size > 1:
+        if self.processes.size > 1:
             loss = loss * batch.share
         grads = torch.autograd.grad(loss, list(self.learned.values()))
-        loss, *totals = self.group.summed([loss.detach(), *grads])
+        loss, *totals = self.processes.summed([loss.detach(), *grads])
         self.optimizer.step(dict(zip(self.learned, totals, strict=True)), lr)
         return loss
 
@@ -57,9 +67,6 @@ class TorchTrainer(Trainer[Tensor]):
 
     def place(self, array: Array) -> Values:
         return array if self.device == "cpu" else torch.from_numpy(array).to(self.device)
-
-    def numbers(self, losses: list[Tensor]) -> list[float]:
-        return torch.stack(losses).tolist()
 
     def weights(self) -> Weights:
         return {name: value.numpy(force=True) for name, value in self.net.named_parameters()}

@@ -7,7 +7,7 @@ import abc
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -19,10 +19,21 @@ from rnn_torch.models.network import Network
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.training.batches import Batch, Batcher, Values
 from rnn_torch.training.problem import Tokenised
-from rnn_torch.training.start import start_of
+from rnn_torch.training.processes import Processes
+from rnn_torch.training.start import Rules
 
 CHECK_EVERY = 50  # steps between looks at the loss
-Loss = TypeVar("Loss")
+
+
+class Job(NamedTuple):
+    """What one trainer is to do."""
+
+    rows: Array  # to train on
+    exam: Encoded | None  # the validation texts
+    saved: Weights  # the state of an interrupted run
+    network: Network  # as it starts
+    rules: Rules
+    trainers: int  # of the same trial, this one included
 
 
 class EpochResult(NamedTuple):
@@ -30,19 +41,20 @@ class EpochResult(NamedTuple):
     logits: Array | None  # of the validation texts
 
 
-class Trainer(abc.ABC, Generic[Loss]):
-    """`exam` is its validation texts, and `saved` the state of an interrupted run."""
-
+class Trainer(abc.ABC):
     device = "cpu"
+    at_once = 1  # how many of a trial's trainers may work side by side
 
-    def __init__(self, data: Tokenised, rows: Array, exam: Encoded | None, saved: Weights) -> None:
-        self.settings, self.options, self.exam = data.settings, data.problem.options, exam
-        self.first_network, self.rules = start_of(data, rows, saved)
-        self.batcher = Batcher(data, rows, self.first_network.features, self.place)
-        self.share_of_the_trial = 1.0
+    def __init__(self, data: Tokenised, job: Job, processes: Processes) -> None:
+        self.settings, self.options = data.settings, data.problem.options
+        self.job, self.rules, self.processes = job, job.rules, processes
+        self.batcher = Batcher(data, job.rows, job.network.features, self.place, processes.texts)
 
     def epoch(self, epoch: int, advance: Callable[[float], None]) -> EpochResult:
-        """Trains on every text once, and answers the validation texts. Epochs count from 0."""
+        """Trains on every text once, and answers the validation texts. Epochs count from 0.
+
+        `advance` is told each further share of the epoch that is done.
+        """
         plan = self.batcher.plan(epoch)
         losses: list[float] = []
         unread, targets = [], []
@@ -51,17 +63,17 @@ class Trainer(abc.ABC, Generic[Loss]):
             unread.append(self.step(batch, lr))
             targets.append(batch.targets)
             if len(unread) == CHECK_EVERY or step + 1 == len(plan):
-                for loss in self.numbers(unread):
+                for loss in map(float, unread):
                     losses.append(loss)
                     self._check(math.isfinite(loss), epoch, len(losses))
-                advance(self.share_of_the_trial * len(unread) / len(plan))
+                advance(len(unread) / len(plan))
                 unread.clear()
 
         network, logits = self.network(), None
         for name in self.rules.rates:
             self._check(np.isfinite(network.weights[name]).all(), epoch, len(plan))
-        if self.exam is not None:
-            logits = network.logits_of_encoded(self.exam, self.options.backend)
+        if self.job.exam is not None:
+            logits = network.logits_of_encoded(self.job.exam, self.options.backend)
             self._check(np.isfinite(logits).all(), epoch, len(plan))
         return EpochResult(float(np.dot(losses, targets) / max(sum(targets), 1)), logits)
 
@@ -81,7 +93,7 @@ class Trainer(abc.ABC, Generic[Loss]):
 
     def network(self) -> Network:
         """The network as it stands. On the CPU it shares the weights that training changes."""
-        return dataclasses.replace(self.first_network, weights=self.weights())
+        return dataclasses.replace(self.job.network, weights=self.weights())
 
     def state(self) -> Weights:
         """All that training changes."""
@@ -93,10 +105,8 @@ class Trainer(abc.ABC, Generic[Loss]):
         return array
 
     @abc.abstractmethod
-    def step(self, batch: Batch, lr: float) -> Loss: ...
-
-    @abc.abstractmethod
-    def numbers(self, losses: list[Loss]) -> list[float]: ...
+    def step(self, batch: Batch, lr: float) -> SupportsFloat:
+        """Updates the weights, and returns the batch's loss."""
 
     @abc.abstractmethod
     def weights(self) -> Weights: ...
@@ -105,16 +115,13 @@ class Trainer(abc.ABC, Generic[Loss]):
     def optimizer_state(self) -> Weights: ...
 
 
-AnyTrainer = Trainer[Any]
-
-
-class ManualTrainer(Trainer[float]):
-    def __init__(self, data: Tokenised, rows: Array, exam: Encoded | None, saved: Weights) -> None:
-        super().__init__(data, rows, exam, saved)
-        self.moments = {key: value for key, value in saved.items() if key not in self.weights()}
+class ManualTrainer(Trainer):
+    def __init__(self, data: Tokenised, job: Job, processes: Processes) -> None:
+        super().__init__(data, job, processes)
+        self.moments = {key: value for key, value in job.saved.items() if key not in self.weights()}
 
     def step(self, batch: Batch, lr: float) -> float:
-        network, weights, rules = self.first_network, self.weights(), self.rules
+        network, weights, rules = self.job.network, self.weights(), self.rules
         rates = {name: lr * rate for name, rate in rules.rates.items()}
         with np.errstate(over="ignore", invalid="ignore"):  # `epoch` reports a diverged run
             loss, grads = network.architecture.twin.loss_and_grads(
@@ -133,11 +140,8 @@ class ManualTrainer(Trainer[float]):
                 weights[name] /= np.asarray(1 + lr * decay, np.float32)
         return loss
 
-    def numbers(self, losses: list[float]) -> list[float]:
-        return losses
-
     def weights(self) -> Weights:
-        return self.first_network.weights
+        return self.job.network.weights
 
     def optimizer_state(self) -> Weights:
         return self.moments

@@ -5,7 +5,6 @@ A later epoch has had a gentler rate, so it is taken unless it is clearly worse.
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +15,20 @@ from rnn_torch.models.network import Network
 from rnn_torch.scores import Epoch, Scores
 from rnn_torch.tasks.model import AnyModel
 from rnn_torch.tasks.task import Judgement
-from rnn_torch.text.chunks import cores, on_all_cores
+from rnn_torch.text.chunks import on_all_cores
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.training import calibration
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
-from rnn_torch.training.trainer import AnyTrainer, EpochResult, ManualTrainer
+from rnn_torch.training.start import start_of
+from rnn_torch.training.trainer import EpochResult, Job, ManualTrainer, Trainer
 from rnn_torch.training.validation import Validation
 
 # A recipe that wins has shown it within a fifth of its epochs, in all the runs that we have seen.
 FAIR_CHANCE, HOPELESS = 0.3, 4.0  # a share of the epochs, and standard errors behind by then
 
 
-class Saved(NamedTuple):
+class TrialState(NamedTuple):
     """A trial's state after an epoch."""
 
     history: list[Epoch]
@@ -40,7 +40,7 @@ class Saved(NamedTuple):
         return {name: value for (prefix, _, name), value in named if prefix == str(owner)}
 
 
-NOTHING_SAVED = Saved([], 0, {})
+NOTHING_SAVED = TrialState([], 0, {})
 
 
 class Trial:
@@ -54,7 +54,7 @@ class Trial:
         data: Tokenised,
         validation: Validation,
         processes: Processes,
-        saved: Saved = NOTHING_SAVED,
+        saved: TrialState = NOTHING_SAVED,
         rival: "Trial | None" = None,
     ) -> None:
         split, truth, self.groups = validation.split, validation.truth, validation.groups
@@ -67,7 +67,7 @@ class Trial:
         self.device = self.trainers[0].device
         self.history, self.best_epoch = list(saved.history), saved.best_epoch
         network = self.trainers[0].network()
-        # What training or calibration changes.
+        # The names of the weights that training or calibration changes.
         self.learned = list({*self.trainers[0].rules.rates, *network.architecture.output})
         self.kept = dataclasses.replace(network, weights=network.weights | saved.of("kept"))
         self.logits = saved.arrays.get("logits", np.empty((0, data.sizes.outputs), np.float32))
@@ -90,11 +90,6 @@ class Trial:
         groups = self.groups[: len(self.truth.lengths)].repeat(self.truth.lengths)
         by_group = np.bincount(groups, gains)
         return float(by_group.sum() / max(math.sqrt(np.square(by_group).sum()), 1))
-
-    def side_by_side(self, work: Callable[[AnyTrainer], EpochResult]) -> list[EpochResult]:
-        if _share_the_cores(self.data, self.processes, self.device):
-            return on_all_cores(work, self.trainers)
-        return list(map(work, self.trainers))
 
     def judge(self, results: list[EpochResult]) -> Scores | None:
         """Records the trainers' epoch, and keeps its network unless that is clearly worse."""
@@ -156,7 +151,7 @@ class Trial:
     def model(self) -> AnyModel:
         return self.judgement.task.model(self.network(), self.data.problem.options.backend)
 
-    def saved(self) -> Saved:
+    def saved(self) -> TrialState:
         kept = {name: self.kept.weights[name] for name in self.learned}
         owners: dict[int | str, Weights] = {"kept": kept}
         if not self.finished:
@@ -164,40 +159,30 @@ class Trial:
         arrays = {"logits": self.logits}
         for owner, weights in owners.items():
             arrays |= {f"{owner}/{name}": value for name, value in weights.items()}
-        return Saved(self.history, self.best_epoch, arrays)
-
-
-def _share_the_cores(data: Tokenised, processes: Processes, device: str) -> bool:
-    """Plain operations use every core by themselves, and several processes must step in turn."""
-    options = data.problem.options
-    has_kernels = options.backend == "torch" and options.impl != "autograd" and not options.textbook
-    return has_kernels and device == "cpu" and processes.size == 1
+        return TrialState(self.history, self.best_epoch, arrays)
 
 
 def _trainers(
-    data: Tokenised, split: Split, processes: Processes, saved: Saved
-) -> list[AnyTrainer]:
+    data: Tokenised, split: Split, processes: Processes, saved: TrialState
+) -> list[Trainer]:
     """One for each part of the split. For a refit, a first one trains on all the rows."""
     everything, valid = np.arange(len(data.truth.lengths)), data.problem.valid
-    jobs: list[tuple[Array, Encoded | None]] = [(everything, None)] if split.refit else []
+    parts: list[tuple[Array, Encoded | None]] = [(everything, None)] if split.refit else []
     if valid is not None:
-        jobs.append((everything, data.corpus.features.encode(valid.texts)))
+        parts.append((everything, data.corpus.features.encode(valid.texts)))
     else:
-        jobs += [
-            (np.delete(everything, part), data.corpus.texts.take(part)) for part in split.parts
-        ]
+        for held_out in split.parts:
+            parts.append((np.delete(everything, held_out), data.corpus.texts.take(held_out)))
 
-    def trainer(number: int) -> AnyTrainer:
-        made: AnyTrainer
-        if data.problem.options.backend == "manual":
-            made = ManualTrainer(data, *jobs[number], saved.of(number))
-        else:
-            from rnn_torch.training.torch_trainer import TorchTrainer
+    def job(number: int) -> Job:
+        rows, exam = parts[number]
+        network, rules = start_of(data, rows, saved.of(number))
+        return Job(rows, exam, saved.of(number), network, rules, len(parts))
 
-            made = TorchTrainer(data, *jobs[number], saved.of(number), processes)
-            if len(jobs) > 1 and _share_the_cores(data, processes, made.device):
-                made.threads = max(cores() // len(jobs), 1)
-        made.share_of_the_trial = 1 / len(jobs)
-        return made
+    # Only NumPy's work goes to other threads, since each thread has a current GPU of its own.
+    jobs = on_all_cores(job, range(len(parts)))
+    if data.problem.options.backend == "manual":
+        return [ManualTrainer(data, job, processes) for job in jobs]
+    from rnn_torch.training.torch_trainer import TorchTrainer
 
-    return on_all_cores(trainer, range(len(jobs)))
+    return [TorchTrainer(data, job, processes) for job in jobs]

@@ -30,6 +30,7 @@ class Saved(NamedTuple):
 
 class TwoWay(ModelKernel[Saved]):
     per_word = True
+    fastest_up_to = 2 * recurrence.MAX_HIDDEN  # of both directions together
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
