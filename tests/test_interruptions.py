@@ -7,15 +7,18 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
+import torch
 
 import rnn_torch
 from rnn_torch import InputError
 from rnn_torch.runs import checkpoint
 from rnn_torch.teaching.measure import assert_close
-from rnn_torch.training.trial import Trial
+from rnn_torch.training import fit
 from tests import samples
 
 SCRIPT = str(Path(__file__).parents[1] / "scripts" / "train.py")
@@ -27,7 +30,7 @@ def names(folder):
 
 def interrupted(monkeypatch, after, data, **options):
     """Trains until `after` epochs have finished, counted over all the trials."""
-    epoch, started = Trial.side_by_side, iter(range(after))
+    epoch, started = fit._epoch, iter(range(after))
 
     def counted(self, work):
         if next(started, None) is None:
@@ -36,10 +39,11 @@ def interrupted(monkeypatch, after, data, **options):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checkpoint, "BYTES_A_SECOND", math.inf)  # one after every epoch
-        patch.setattr(Trial, "side_by_side", counted)
+        patch.setattr(fit, "_epoch", counted)
         rnn_torch.train(data, **options)
 
 
+@pytest.mark.grid(3)
 @pytest.mark.parametrize(
     ("after", "options"),
     [
@@ -83,6 +87,7 @@ def test_resuming_refuses_other_data_or_settings_and_a_fresh_run_keeps_the_old_b
     assert names(tmp_path) == ["m-1.safetensors", "m.safetensors"]
 
 
+@pytest.mark.exhaustive
 def test_resuming_after_a_later_recipe_has_taken_the_lead(tmp_path, monkeypatch):
     data, out = samples.ordered(), tmp_path / "m"
     expected = rnn_torch.train(data, epochs=10)
@@ -151,6 +156,7 @@ def wait_for_an_epoch(process):
     assert any("epoch 2/" in line for line in process.stderr)
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("resume", [False, True])
 def test_a_second_run_leaves_a_live_runs_files_alone(tmp_path, resume):
     data = samples.write_tsv(tmp_path / "data", samples.reviews(1500))
@@ -169,6 +175,7 @@ def test_a_second_run_leaves_a_live_runs_files_alone(tmp_path, resume):
         process.communicate()
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_real_signals(how, tmp_path):
     data = samples.write_tsv(tmp_path / "data", samples.reviews(6000))
@@ -202,6 +209,7 @@ def torchrun():
     )
 
 
+@pytest.mark.grid(1)
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
 @pytest.mark.parametrize("model", samples.DATA)
 def test_two_processes_equal_one(model, tmp_path):
@@ -223,6 +231,7 @@ def test_two_processes_equal_one(model, tmp_path):
     assert_close(rnn_torch.load(tmp_path / "model.safetensors").weights, expected.weights, 1e-4)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 def test_a_killed_worker_ends_the_run_and_resuming_continues_it(tmp_path):
     data = samples.write_tsv(tmp_path / "data", samples.reviews(600))
@@ -236,3 +245,59 @@ def test_a_killed_worker_ends_the_run_and_resuming_continues_it(tmp_path):
     assert "Resuming" in start(tmp_path, *flags, "--resume", launcher=torchrun()).communicate()[1]
     expected = rnn_torch.train(data, data, epochs=20, recipe="memory", device="cpu")
     assert_close(rnn_torch.load(tmp_path / "m").weights, expected.weights, 1e-4)
+
+
+def test_a_fresh_run_keeps_a_checkpoint_whose_best_model_was_taken_away(tmp_path, monkeypatch):
+    interrupted(monkeypatch, 2, samples.reviews(), out=tmp_path / "m")
+    (tmp_path / "m.best").unlink()
+    rnn_torch.train(samples.reviews(), out=tmp_path / "m", epochs=1)
+    assert names(tmp_path) == ["m", "m-1.resume"]
+
+
+def test_resuming_refuses_a_run_of_another_release(tmp_path, monkeypatch):
+    interrupted(monkeypatch, 2, samples.reviews(), out=tmp_path / "m")
+    monkeypatch.setattr(checkpoint, "__version__", "99.0.0")
+    with pytest.raises(InputError, match="from another release"):
+        rnn_torch.train(samples.reviews(), out=tmp_path / "m", resume=True)
+
+
+def test_a_fold_that_fails_stops_the_others_within_their_epoch(monkeypatch):
+    from rnn_torch.training.torch_trainer import TorchTrainer
+
+    step, others_steps, another_runs = TorchTrainer.step, [], threading.Event()
+
+    def failing(self, batch, lr):
+        if self.job.exam is None:  # the first trainer
+            another_runs.wait(30)
+            raise ZeroDivisionError
+        another_runs.set()
+        others_steps.append(1)
+        time.sleep(0.002)
+        return step(self, batch, lr)
+
+    monkeypatch.setattr(TorchTrainer, "step", failing)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    with pytest.raises(ZeroDivisionError):
+        rnn_torch.train(samples.noisy(2000), batch_size=1)
+    assert 0 < len(others_steps) < 1000  # a fold's epoch has 1,600
+
+
+@pytest.mark.parametrize(
+    ("threads", "impl", "side_by_side"), [(1, "auto", 0), (2, "auto", 1), (2, "autograd", 0)]
+)
+def test_folds_take_no_more_threads_than_torch_is_given(threads, impl, side_by_side, monkeypatch):
+    from rnn_torch.training.torch_trainer import TorchTrainer
+
+    built_in, stepped_in = set(), set()
+    for name, seen in ("__init__", built_in), ("step", stepped_in):
+        method = getattr(TorchTrainer, name)
+
+        def spy(*arguments, method=method, seen=seen):
+            seen.add(threading.current_thread())
+            return method(*arguments)
+
+        monkeypatch.setattr(TorchTrainer, name, spy)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    rnn_torch.train(samples.reviews(), impl=impl, epochs=1, recipe="memory")
+    assert built_in == {threading.current_thread()}  # whose GPU is the caller's
+    assert (stepped_in != built_in) == side_by_side and len(stepped_in) <= threads

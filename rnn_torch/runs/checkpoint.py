@@ -9,15 +9,15 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import filelock
 
-from rnn_torch import files, model_file
+from rnn_torch import __version__, files, model_file
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading, flag
 from rnn_torch.training.problem import Problem
-from rnn_torch.training.trial import Saved, Trial
+from rnn_torch.training.trial import Trial, TrialState
 
 KEY = "rnn_torch_resume"
 BYTES_A_SECOND = 50e6  # of training that checkpoints may write: about a tenth of what a disk takes
@@ -63,7 +63,7 @@ def claimed(out: str, resume: bool) -> Iterator[None]:
         lock.release()
 
 
-def _identity(problem: Problem) -> dict[str, Any]:
+def _identity(problem: Problem) -> dict[str, object]:
     digest = hashlib.sha256(problem.vectors.values.data if problem.vectors else b"")
     columns = [problem.vocabulary or [], getattr(problem.vectors, "words", [])]
     for part in filter(None, (problem.train, problem.valid)):
@@ -74,7 +74,8 @@ def _identity(problem: Problem) -> dict[str, Any]:
         digest.update(b"\1")
     names = [field.name for field in dataclasses.fields(problem.options) if field.name not in _FREE]
     settings = {flag(name): getattr(problem.options, name) for name in names}
-    return settings | {"--model": problem.architecture.name, "data": digest.hexdigest()}
+    settings["--model"] = problem.architecture.name
+    return settings | {"data": digest.hexdigest(), "release": __version__}
 
 
 class Checkpoint:
@@ -85,21 +86,21 @@ class Checkpoint:
 
     def set_aside(self) -> Path | None:
         """A fresh run must not write over an interrupted one, so that one gets another --out."""
-        if not self.files.best.exists():
+        if not (self.files.best.exists() or self.files.resume.exists()):
             return None
         for n in itertools.count(1):
             out = self.out.with_stem(f"{self.out.stem}-{n}")
             if not any(map(os.path.exists, [out, *SideFiles.of(out)])):
                 break
         moved = SideFiles.of(out)
-        self.files.best.rename(moved.best)
-        if self.files.resume.exists():
-            self.files.resume.rename(moved.resume)
+        for old, new in (self.files.best, moved.best), (self.files.resume, moved.resume):
+            if old.exists():
+                old.rename(new)
         return out
 
     def write_if_due(self, trials: Sequence[Trial], leader: Trial) -> None:
         """The first epoch always leaves both files, if only with a note to start again."""
-        arrays: dict[str, Any] = {}
+        arrays: model_file.Tensors = {}
         progress = []
         for number, trial in enumerate(trials):
             history, best_epoch, own = trial.saved()
@@ -117,9 +118,9 @@ class Checkpoint:
         model_file.write(self.files.resume, arrays, KEY, [self.identity, progress])
         self.last_written = time.monotonic()
 
-    def read(self) -> list[Saved]:
+    def read(self) -> list[TrialState]:
         arrays, (identity, progress) = model_file.read(self.files.resume, KEY, "checkpoint")
-        if identity.keys() != self.identity.keys():
+        if identity.get("release") != __version__:
             raise InputError(f"cannot resume: {self.files.resume} is from another release")
         for name, value in json.loads(json.dumps(self.identity)).items():
             if identity[name] != value:
@@ -127,7 +128,7 @@ class Checkpoint:
                     "other data" if name == "data" else f"other settings ({name} {identity[name]})"
                 )
                 raise InputError(f"cannot resume: the run in {self.files.resume} had {was}")
-        saved = [Saved(history, best_epoch, {}) for history, best_epoch in progress]
+        saved = [TrialState(history, best_epoch, {}) for history, best_epoch in progress]
         for key, value in arrays.items():
             number, _, name = key.partition(":")
             saved[int(number)].arrays[name] = value
