@@ -4,6 +4,7 @@
 rnn_torch/modules/pooling.py.
 """
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def peaks(h: Array, lengths: Array) -> tuple[Array, Array, Array]:
 
 
 def forward(
-    cell: Any,
+    cell: ModuleType,
     weights: Weights,
     tokens: ArrayLike,
     lengths: ArrayLike,
@@ -35,7 +36,9 @@ def forward(
     return y, saved
 
 
-def backward(cell: Any, weights: Weights, saved: Any, dy: Array, sparse: bool = False) -> Gradients:
+def backward(
+    cell: ModuleType, weights: Weights, saved: Any, dy: Array, sparse: bool = False
+) -> Gradients:
     where = peaks(saved.h, saved.words.lengths)
     grads: Gradients = {"W_hy": saved.h[where].T @ dy, "b_y": dy.sum(axis=0)}
     dh = np.zeros_like(saved.h)
@@ -44,7 +47,7 @@ def backward(cell: Any, weights: Weights, saved: Any, dy: Array, sparse: bool = 
 
 
 def loss_and_grads(
-    cell: Any,
+    cell: ModuleType,
     weights: Weights,
     tokens: ArrayLike,
     lengths: ArrayLike,

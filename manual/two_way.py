@@ -4,6 +4,7 @@
 rnn_torch/modules/two_way.py.
 """
 
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def one_way(weights: Weights, suffix: str) -> Weights:
 
 
 def forward(
-    cell: Any,
+    cell: ModuleType,
     weights: Weights,
     tokens: ArrayLike,
     lengths: ArrayLike,
@@ -56,7 +57,7 @@ def forward(
 
 
 def backward(
-    cell: Any, weights: Weights, saved: Activations, ds: Array, sparse: bool = False
+    cell: ModuleType, weights: Weights, saved: Activations, ds: Array, sparse: bool = False
 ) -> Gradients:
     """Every parameter's gradient, given that of the real words' scores, ds (N, tags)."""
     forwards, backwards, a, real, mirror = saved
@@ -82,7 +83,7 @@ def backward(
 
 
 def loss_and_grads(
-    cell: Any,
+    cell: ModuleType,
     weights: Weights,
     tokens: ArrayLike,
     lengths: ArrayLike,

@@ -20,7 +20,7 @@ LARGE_TABLE = 1 << 20  # numbers
 FIRST_ROWS = 16  # usually tell that a table was not rounded
 
 
-def write(path: files.PathLike, tensors: Tensors, key: str, header: Any) -> None:
+def write(path: files.PathLike, tensors: Tensors, key: str, header: object) -> None:
     """Tensors and one JSON header, written atomically."""
     with files.atomic(path) as temporary:
         try:

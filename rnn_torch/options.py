@@ -167,7 +167,7 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     return value
 
 
-def _one_or_several(name: str, value: Any) -> str | tuple[str, ...] | None:
+def _one_or_several(name: str, value: object) -> str | tuple[str, ...] | None:
     values = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(each, str | int) and each != "" for each in values):
         raise InputError(f"{name} must be a name or a number: {value!r}")

@@ -40,6 +40,7 @@ def test_each_file_imports_only_what_lies_below_it(path):
         assert {each.split(".")[0] for each in found} <= {
             "manual",
             "numpy",
+            "types",
             "typing",
             "collections",
         }

@@ -25,7 +25,10 @@ app = typer.Typer(
 
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Backend = Annotated[str, typer.Option(metavar="torch|manual", help="Fused kernels, or NumPy.")]
+Backend = Annotated[
+    str,
+    typer.Option(metavar="torch|manual", help="The torch backend's kernels, or the NumPy twin."),
+]
 _DATA = "Files, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
 _FILE = "A data file, or one text a line."
 _APOSTROPHE = "In CSV and TSV, put one before a cell that a spreadsheet would run."

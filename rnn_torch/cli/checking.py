@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 from rnn_torch.errors import InputError
 from rnn_torch.teaching import check
@@ -34,7 +33,7 @@ def run(file: str | None, template: bool, model: str | None) -> bool:
     return True
 
 
-def _function_in(file: str) -> Any:
+def _function_in(file: str) -> check.Candidate:
     if not os.path.isfile(file):
         raise InputError(f"{file}: no such file; `rnn-torch check --template` prints a starter")
     sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as `python FILE` would

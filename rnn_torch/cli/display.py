@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -24,12 +23,12 @@ def _console() -> Console:
 
 
 def show_table(
-    head: Sequence[Any], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,)
+    head: Sequence[object], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)
 ) -> None:
     """After a blank line. The columns in `left` are flush left."""
     from rich.table import Table
 
-    def text(cell: Any) -> Text:
+    def text(cell: object) -> Text:
         return cell if isinstance(cell, Text) else Text(printable(str(cell)))
 
     table = Table(box=None, pad_edge=False)
@@ -89,7 +88,7 @@ def show_explanation(explained: Explanation) -> None:
     influence = explained.influence.tolist()
     strongest = max(abs(pull) for pull in [*influence, *dict(explained.phrases).values()]) or 1
 
-    def pull_cells(pull: float) -> list[Any]:
+    def pull_cells(pull: float) -> list[object]:
         sign, colour = ("+", "green") if pull > 0 else ("-", "red")
         return [f"{pull:+.3f}", Text(sign * round(BAR * abs(pull) / strongest), colour)]
 

@@ -65,7 +65,7 @@ class Records(NamedTuple):
         return InputError(f"{self.source}, {self.unit} {self.lines[index]}: {problem}")
 
 
-def is_list(value: Any) -> bool:
+def is_list(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
@@ -169,7 +169,7 @@ def shortened(text: str, most: int = SHOWN_CHARACTERS) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def shown(values: Iterable[Any], most: int = 12) -> str:
+def shown(values: Iterable[object], most: int = 12) -> str:
     """A short list for a message."""
     items = [repr(shortened(str(value))) for value in values]
     listed = ", ".join(items[:most])

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import safetensors
@@ -36,7 +36,7 @@ class PieceVectors(NamedTuple):
     values: Array  # (pieces.size, D); row 0 stands for none
 
 
-def names_a_model(source: Any) -> bool:
+def names_a_model(source: object) -> bool:
     """Whether it is a folder or a hub name. What could be a mistyped path is neither."""
     if not isinstance(source, str | os.PathLike) or os.path.isfile(source):
         return False

@@ -21,7 +21,7 @@ HEAD = 1000  # bytes that tell a file's kind
 PIECE_BYTES, MOST_ROWS = 4 << 20, 50_000  # of one piece of a file to predict
 
 
-def read(data: Any, request: Request) -> Examples:
+def read(data: object, request: Request) -> Examples:
     """Examples from a path, a data frame or pairs.
 
     Unlabelled, they are the rows of any format, or else the lines of a file, blank ones too.
@@ -55,11 +55,11 @@ def _to_predict(examples: Examples) -> Examples:
     return examples
 
 
-def is_path(data: Any) -> bool:
+def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def is_frame(data: Any) -> bool:
+def is_frame(data: object) -> bool:
     return hasattr(data, "columns") and hasattr(data, "shape")
 
 
@@ -182,7 +182,7 @@ def _folder(root: Path, encoding: str) -> Examples:
     return Examples(str(root), texts, labels, range(1, len(texts) + 1), notes, unit="file")
 
 
-def _pairs(data: Any, request: Request) -> Examples:
+def _pairs(data: object, request: Request) -> Examples:
     """(label, text) pairs. The text may be a list of tokens, and then the label a list of tags."""
     source = "the data"
     if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):

@@ -78,7 +78,7 @@ def listed(column: Any) -> Sequence[Any]:
     return values
 
 
-def as_text(value: Any, report: Report) -> str:
+def as_text(value: object, report: Report) -> str:
     if value is None or value is ABSENT:
         return ""
     if isinstance(value, list | dict):
@@ -101,7 +101,7 @@ def _as_hours(duration: datetime.timedelta) -> str:
 _PLAIN_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
-def plain_json(value: Any) -> str | None:
+def plain_json(value: object) -> str | None:
     """None if it holds anything that Python's json cannot write."""
     try:
         return _PLAIN_JSON.encode(value)
@@ -109,7 +109,7 @@ def plain_json(value: Any) -> str | None:
         return None
 
 
-def as_json(value: Any, report: Report) -> str:
+def as_json(value: object, report: Report) -> str:
     if (plain := plain_json(value)) is not None:
         return plain
     if isinstance(value, dict):

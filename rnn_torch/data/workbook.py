@@ -173,7 +173,7 @@ def _padded(number: int, form: str) -> str:
     return ("-" if number < 0 else "") + "".join(shown_parts)
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, _Formula):
         return _UNCALCULATED
     return "" if value is None else str(value)

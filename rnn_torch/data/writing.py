@@ -131,7 +131,7 @@ def _parquet(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
     import polars
 
     parts: list[Path] = []
-    kinds: dict[str, set[Any]] = {}
+    kinds: dict[str, set[object]] = {}
     for table in pieces:
         names = _field_names(table, changes, may_be_blank=False)
         columns = dict(zip(names, table.columns, strict=True))
@@ -154,9 +154,10 @@ def _parquet(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
         raise InputError(f"Parquet cannot hold these columns ({error}); write JSON Lines") from None
 
 
-def _kinds(column: Sequence[Any]) -> set[Any]:
+def _kinds(column: Sequence[Any]) -> set[object]:
     """The values' types. A number that fits no float counts as "long", and no int64 as text."""
-    kinds: set[Any] = set(map(type, column)) - {type(None)}
+    kinds: set[object] = {*map(type, column)}
+    kinds.discard(type(None))
     if int in kinds:
         largest = max(abs(value) for value in column if type(value) is int)
         kinds.add(str if largest >= 2**63 else "long" if largest > 2**53 else int)
@@ -167,11 +168,11 @@ def _kinds(column: Sequence[Any]) -> set[Any]:
     return kinds
 
 
-def _series(column: list[Any], kinds: set[Any], report: Report) -> Any:
+def _series(column: list[Any], kinds: set[object], report: Report) -> Any:
     """A column that no one type holds becomes text, where polars would drop or change values."""
     import polars
 
-    types: list[tuple[set[Any], Any]] = [
+    types: list[tuple[set[object], Any]] = [
         ({int, "long"}, polars.Int64),
         ({int, float}, polars.Float64),
         ({bool}, polars.Boolean),
@@ -188,7 +189,7 @@ def _series(column: list[Any], kinds: set[Any], report: Report) -> Any:
     return polars.Series(column, dtype=dtype, strict=False)
 
 
-def _turned_to_text(value: Any, report: Report) -> str:
+def _turned_to_text(value: object, report: Report) -> str:
     if not isinstance(value, list | dict):
         report("became text, since no one Parquet type holds the whole column")
     return as_text(value, report)

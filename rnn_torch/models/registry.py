@@ -26,6 +26,8 @@ from rnn_torch.options import ACTIVATIONS, POOLS
 if TYPE_CHECKING:
     from torch import nn
 
+    from rnn_torch.modules.recurrent import RecurrentClassifier
+
 
 class Sizes(NamedTuple):
     features: int  # rows of the word table
@@ -116,11 +118,6 @@ def _recurrent_sizes(weights: Weights) -> Sizes:
     return Sizes(V, C, H, D)
 
 
-def _recurrent_module(name: str, sizes: Sizes, **how: Any) -> "nn.Module":
-    V, C, H, D, _ = sizes
-    return getattr(rnn_torch, name)(V, H, C, D, **how)
-
-
 def _window_shapes(sizes: Sizes) -> Shapes:
     V, C, H, D, radius = sizes
     assert D is not None
@@ -141,34 +138,38 @@ def _window_module(sizes: Sizes, **how: Any) -> "nn.Module":
 _VECTORS = "hidden_size", "embedding_dim", "vectors", "freeze_vectors"
 
 
-def _recurrent(cell: cells.Cell, twin: ModuleType, module: str, **own: Any) -> Architecture:
+def _recurrent(
+    cell: cells.Cell,
+    twin: ModuleType,
+    module_class: Callable[[], type["RecurrentClassifier"]],  # called late, since it imports torch
+    recipes: tuple[Recipe, ...],
+) -> Architecture:
+    def module(sizes: Sizes, **how: Any) -> "nn.Module":
+        V, C, H, D, _ = sizes
+        return module_class()(V, H, C, D, **how)
+
+    has_textbook = any(recipe.textbook for recipe in recipes)
     return Architecture(
         cell.name,
         task="classify",
         twin=twins.Recurrent(twin),
-        module=functools.partial(_recurrent_module, module),
+        module=module,
         shapes=functools.partial(_recurrent_shapes, cell),
         sizes=_recurrent_sizes,
+        recipes=recipes,
+        options=(*_RECURRENT, "textbook") if has_textbook else _RECURRENT,
         switches={"pool": POOLS},
         output=("W_hy", "b_y"),
         fold=_folded,
-        **own,
+        most_outputs=initial.MAX_LONG_UNITS if recipes[0].evidence else math.inf,
     )
 
 
 _RECURRENT = *_VECTORS, "recipe", "freeze_recurrence"
-_GATED = {"recipes": (recipes.GATED, recipes.GATED_POOLED, recipes.LAST), "options": _RECURRENT}
+_PLAIN = recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.POOLED, recipes.TEXTBOOK
+_GATED = recipes.GATED, recipes.GATED_POOLED, recipes.LAST
 
-ELMAN = register(
-    _recurrent(
-        cells.ELMAN,
-        manual.elman,
-        "ElmanClassifier",
-        recipes=(recipes.MEMORY, recipes.FIRM, recipes.ORDER, recipes.POOLED, recipes.TEXTBOOK),
-        options=(*_RECURRENT, "textbook"),
-        most_outputs=initial.MAX_LONG_UNITS,
-    )
-)
+ELMAN = register(_recurrent(cells.ELMAN, manual.elman, lambda: rnn_torch.ElmanClassifier, _PLAIN))
 SOFTMAX = register(
     Architecture(
         "softmax",
@@ -181,8 +182,8 @@ SOFTMAX = register(
         output=("W", "b"),
     )
 )
-GRU = register(_recurrent(cells.GRU, manual.gru, "GRUClassifier", **_GATED))
-LSTM = register(_recurrent(cells.LSTM, manual.lstm, "LSTMClassifier", **_GATED))
+GRU = register(_recurrent(cells.GRU, manual.gru, lambda: rnn_torch.GRUClassifier, _GATED))
+LSTM = register(_recurrent(cells.LSTM, manual.lstm, lambda: rnn_torch.LSTMClassifier, _GATED))
 
 
 def _two_way(cell: cells.Cell, twin: ModuleType) -> Architecture:

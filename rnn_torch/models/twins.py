@@ -9,15 +9,27 @@ from manual.words import Array, Gradients, Weights
 
 
 class Twin(Protocol):
-    """A module of `manual`, or anything with the same two functions. The keywords are switches."""
+    """A module of `manual`, or anything with the same two functions.
 
-    def forward(self, weights: Weights, /, *batch: Any, **switches: Any) -> tuple[Array, object]:
-        """The logits of (tokens, lengths, scale), and what the backward pass needs."""
+    The rest of each call is `scale`, then `sparse` for the gradients, and the model's switches.
+    """
+
+    def forward(
+        self, weights: Weights, tokens: Array, lengths: Array, /, *rest: Any, **switches: Any
+    ) -> tuple[Array, object]:
+        """The logits, and what the backward pass needs."""
 
     def loss_and_grads(
-        self, weights: Weights, /, *batch: Any, **switches: Any
+        self,
+        weights: Weights,
+        tokens: Array,
+        lengths: Array,
+        labels: Array,
+        /,
+        *rest: Any,
+        **switches: Any,
     ) -> tuple[float, Gradients]:
-        """Of (tokens, lengths, labels, scale, sparse)."""
+        """The batch's mean loss, and each weight's gradient."""
 
 
 class Recurrent(NamedTuple):

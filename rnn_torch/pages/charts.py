@@ -5,7 +5,7 @@ import contextlib
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from manual.words import Array
 from rnn_torch.data.examples import shortened
 from rnn_torch.pages.html import COLOURS, text
 from rnn_torch.terminal import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 NAMED_WORDS = 60  # on an axis; of more, only some are named
 DOTTED = 60  # points on a line that are each marked
@@ -24,7 +28,7 @@ _STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt":
 
 
 @contextlib.contextmanager
-def _axes(size: tuple[float, float]) -> Iterator[Any]:
+def _axes(size: tuple[float, float]) -> Iterator["Axes"]:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -33,22 +37,25 @@ def _axes(size: tuple[float, float]) -> Iterator[Any]:
         yield Figure(size, layout="constrained").subplots()
 
 
-def _image(ax: Any, description: str) -> str:
+def _image(ax: "Axes", description: str) -> str:
     file = io.BytesIO()
-    ax.figure.savefig(file, format="svg", metadata={"Date": None})
+    cast("Figure", ax.figure).savefig(file, format="svg", metadata={"Date": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
     return f'<img class="chart" alt="{text(description)}" src="{source}">'
 
 
-def _name_the_words(ax: Any, words: Sequence[str]) -> None:
+def _name_the_words(ax: "Axes", words: Sequence[str]) -> None:
     places = range(0, len(words), (len(words) - 1) // NAMED_WORDS + 1)
     names = [printable(shortened(words[t], 16)) for t in places]
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_xlim(-0.5, len(words) - 0.5)
 
 
-def _line(ax: Any, x: Any, y: Any, **how: Any) -> None:
-    ax.plot(x, y, marker="o" if len(y) <= DOTTED else "", markersize=4, **how)
+def _line(
+    ax: "Axes", y: Sequence[float] | Array, colour: str, name: str = "", first: int = 0
+) -> None:
+    marker = "o" if len(y) <= DOTTED else ""
+    ax.plot(range(first, first + len(y)), y, marker=marker, markersize=4, color=colour, label=name)
     ax.grid(axis="y", color="#e5e5e5")
 
 
@@ -56,7 +63,7 @@ def curves(lines: Mapping[str, Sequence[float]]) -> str:
     """Over the epochs."""
     with _axes(HALF) as ax:
         for (name, values), colour in zip(lines.items(), COLOURS, strict=False):
-            _line(ax, range(1, len(values) + 1), values, label=name, color=colour)
+            _line(ax, values, colour, name, first=1)
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.set_xlabel("epoch")
         ax.legend(frameon=False)
@@ -66,7 +73,7 @@ def curves(lines: Mapping[str, Sequence[float]]) -> str:
 def probabilities(words: Sequence[str], p: Array) -> str:
     with _axes(WIDE) as ax:
         ax.axhline(0.5, color="#777", linestyle="--", linewidth=1)
-        _line(ax, range(len(p)), p, color=COLOURS[0])
+        _line(ax, p, COLOURS[0])
         ax.set(ylim=(-0.03, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1], ylabel="probability")
         _name_the_words(ax, words)
         return _image(ax, "the probability after each word")
@@ -75,7 +82,7 @@ def probabilities(words: Sequence[str], p: Array) -> str:
 def gradient(words: Sequence[str], norms: Array) -> str:
     norms = norms.clip(min=np.finfo(float).tiny)
     with _axes(WIDE) as ax:
-        _line(ax, range(len(norms)), norms, color=COLOURS[0])
+        _line(ax, norms, COLOURS[0])
         lowest = min(norms.min(), norms.max() / LEAST_SPAN)
         ax.set(yscale="log", ylim=(lowest / 2, norms.max() * 2), ylabel="‖dL/dh‖")
         ax.yaxis.set_major_formatter("{x:g}")

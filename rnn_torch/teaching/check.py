@@ -181,7 +181,7 @@ def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
     __tracebackhide__ = True
     exercise, outcomes = exercise_for(model), []
     for case in cases(exercise):
-        batch = case.tokens[None], [len(case.tokens)], [case.label]
+        batch = case.tokens[None], np.array([len(case.tokens)]), np.array([case.label])
         right = _named(*exercise.architecture.twin.loss_and_grads(case.weights, *batch))
         outcomes.append(Outcome(case, _run(loss_and_grads, case), right))
     for case, found, right in outcomes:

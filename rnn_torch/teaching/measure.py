@@ -1,14 +1,15 @@
 """How far apart two results are."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 TOLERANCE = {"float64": 1e-10, "float32": 1e-4}
+Results = Mapping[str, ArrayLike]
 
 
-def relative_error(found: Any, expected: Any) -> float:
+def relative_error(found: ArrayLike, expected: ArrayLike) -> float:
     """‖a - b‖ / ‖b‖, or ‖a‖ where b is zero. Another shape or a NaN is infinitely far."""
     a, b = np.asarray(found, float), np.asarray(expected, float)
     if a.shape != b.shape:
@@ -17,11 +18,11 @@ def relative_error(found: Any, expected: Any) -> float:
     return np.inf if np.isnan(error) else error
 
 
-def errors(found: Mapping[str, Any], expected: Mapping[str, Any]) -> dict[str, float]:
+def errors(found: Results, expected: Results) -> dict[str, float]:
     return {name: relative_error(found.get(name, np.nan), expected[name]) for name in expected}
 
 
-def assert_close(found: Mapping[str, Any], expected: Mapping[str, Any], tolerance: float) -> None:
+def assert_close(found: Results, expected: Results, tolerance: float) -> None:
     """Raises an AssertionError that names each tensor that is off, and by how much."""
     wrong = [f"{name} by {e:.2e}" for name, e in errors(found, expected).items() if e > tolerance]
     if wrong:
