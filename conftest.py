@@ -1,3 +1,11 @@
+import os
+import random
+from collections import defaultdict
+
+# With a test process on each core, threads that spin while they wait would starve the others.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -11,6 +19,19 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked grid(n), all but n cases are exhaustive."""
+    grids = defaultdict(list)
+    for item in items:
+        if grid := item.get_closest_marker("grid"):
+            grids[item.function, grid.args[0]].append(item)
+    for (_, sampled), cases in grids.items():
+        random.Random(0).shuffle(cases)
+        for case in cases[sampled:]:
+            case.add_marker("exhaustive")
 
 
 HAS_GPU = torch.cuda.is_available()  # asked now, before any test hides it

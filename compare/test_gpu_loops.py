@@ -83,6 +83,7 @@ def test_triton_in_its_interpreter():
     assert done.returncode == 0, done.stderr.decode()
 
 
+@pytest.mark.grid(2)
 @pytest.mark.skipif(INTERPRETED, reason="the interpreter compiles nothing")
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize("name", ["forward_kernel", "backward_kernel"])

@@ -17,6 +17,7 @@ from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results
 every_impl = pytest.mark.parametrize("impl", IMPLEMENTATIONS)
 
 
+@pytest.mark.grid(5)
 @every_kind
 def test_central_finite_differences(kind):
     case = random_case(seed=4, lengths=[5, 0, 2], hidden=3, **kind)

@@ -26,6 +26,7 @@ def assert_all_agree(case, dtype):
             }
 
 
+@pytest.mark.grid(80)
 @every_kind
 @every_dtype
 @pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
@@ -33,6 +34,7 @@ def test_logits_loss_and_gradients(kind, dtype, lengths):
     assert_all_agree(random_case(seed=1, lengths=lengths, dtype=dtype, **kind), dtype)
 
 
+@pytest.mark.grid(40)
 @every_kind
 @every_dtype
 @pytest.mark.parametrize("seed", range(6))
@@ -44,6 +46,7 @@ def test_random_shapes(kind, dtype, seed):
     assert_all_agree(random_case(seed=seed, lengths=lengths, dtype=dtype, **shape | kind), dtype)
 
 
+@pytest.mark.grid(12)
 @every_kind
 @pytest.mark.parametrize("impl", ["fused", "manual"])
 @pytest.mark.parametrize("clip", [None, 0.1])

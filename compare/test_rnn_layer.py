@@ -52,6 +52,7 @@ def assert_same(pair, calls, x, start):
     assert_close(found, expected, TOLERANCE[str(x.dtype).removeprefix("torch.")])
 
 
+@pytest.mark.grid(200)
 @grid
 @pytest.mark.parametrize("form", ["batch", "no h_0", "unbatched", "packed", "packed sorted"])
 def test_same_outputs_and_gradients(cell, options, impl, form):
@@ -70,6 +71,7 @@ def test_same_outputs_and_gradients(cell, options, impl, form):
     assert_same(pair, [call, call], x, [] if form == "no h_0" else start)
 
 
+@pytest.mark.grid(60)
 @grid
 def test_lengths_equal_each_row_on_its_own(cell, options, impl):
     pair, lengths = twins(cell, 5, 19, impl=impl, **options), [3, 0, 7, 1]
@@ -95,6 +97,7 @@ def test_lengths_equal_each_row_on_its_own(cell, options, impl):
     assert_same(pair, [one_by_one, ours], x, start)
 
 
+@pytest.mark.grid(24)
 @every_cell
 @pytest.mark.parametrize("dtype", GRID["dtype"])
 @pytest.mark.parametrize("packed", [False, True])

@@ -23,6 +23,7 @@ print(VECTOR_BYTES)
 """
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize(("cpu", "width"), [("haswell", 32), ("generic", 16)])
 def test_narrower_vectors(cpu, width):
     if width > VECTOR_BYTES or (cpu != "generic" and platform.machine() != "x86_64"):

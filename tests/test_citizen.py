@@ -69,6 +69,7 @@ def assert_as_plain(host, batch, call=None, tolerance=1e-5):
     assert_close(results(host, batch, call), results(Host(host.kind, "autograd"), batch), tolerance)
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize(
     ("kind", "backend"),
     [(kind, "aot_eager") for kind in [*LAYERS, "classifier", "gru"]]
@@ -105,6 +106,7 @@ def test_opcheck(full, both_routes):
 OPEN = ({0: Dim("B"), 1: Dim("T")}, {0: Dim("B")})
 
 
+@pytest.mark.grid(1)
 @recurrent
 def test_export_with_open_batch_and_time(kind):
     host = Host(kind)
@@ -116,6 +118,7 @@ def test_export_with_open_batch_and_time(kind):
         assert_close({"y": program.module()(*batch).detach()}, {"y": host(*batch).detach()}, 1e-5)
 
 
+@pytest.mark.grid(1)
 @recurrent
 @pytest.mark.parametrize("dynamo", [True, False])
 @pytest.mark.filterwarnings("ignore")
@@ -133,6 +136,7 @@ def test_onnx_with_open_batch_and_time(kind, dynamo, tmp_path):
         assert np.abs(y - host(x, lengths).detach().numpy()).max() < 1e-5
 
 
+@pytest.mark.grid(6)
 @every_kind
 def test_gradcheck_and_gradgradcheck(kind, both_routes):
     host = Host(kind).double()

@@ -147,6 +147,7 @@ def allowed_change(before, after):
     return "line breaks"
 
 
+@pytest.mark.grid(8)
 @pytest.mark.parametrize("out", FORMATS)
 @pytest.mark.parametrize("source", FORMATS)
 @settings(max_examples=25)

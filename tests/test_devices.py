@@ -40,6 +40,7 @@ def on_the_stand_in(monkeypatch):
     return train
 
 
+@pytest.mark.grid(3)
 @pytest.mark.parametrize(
     ("model", "make", "options"), RUNS, ids=[f"{m} {f.__name__} {list(o)}" for m, f, o in RUNS]
 )

@@ -94,6 +94,7 @@ def test_the_worked_example_by_autograd():
         assert np.abs(value.detach().numpy().ravel() - shown[name]).max() <= 0.0005, name
 
 
+@pytest.mark.exhaustive
 def test_the_picture_of_overfitting_shows_what_the_page_says(tmp_path):
     command = [sys.executable, ROOT / "scripts/figures.py", "boundaries", tmp_path / "a.svg"]
     lines = subprocess.check_output(command, text=True).splitlines()

@@ -28,6 +28,7 @@ def test_the_module_takes_encode_as_it_comes_and_has_its_own_weights(saved, kind
     assert np.ptp(model.predict_proba(TEXTS)[0]) == 0
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch.optim.Adam])
 @pytest.mark.parametrize("kind", ["elman", "softmax", "lstm"])
 def test_fine_tuning_by_the_parameter_groups_keeps_the_model_and_learns(kind, optimizer):

@@ -88,6 +88,7 @@ def test_borrowed_memory_is_lent_again_only_when_every_view_of_it_is_gone():
         pool.submit(check).result()
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 100)])
 def test_a_cut_cache_file_is_compiled_again(tmp_path, suffix, kept):
     script = """
@@ -149,6 +150,7 @@ def test_an_install_that_cannot_be_written_to(tmp_path, cacheable):
     assert second.stderr.count("Compiling") == (not cacheable)
 
 
+@pytest.mark.exhaustive
 def test_using_one_cell_compiles_no_other(tmp_path):
     script = """
         import torch, rnn_torch

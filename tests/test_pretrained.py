@@ -79,6 +79,7 @@ def test_all_implementations_follow_the_same_losses(folder):
         assert_close(outcome(**how), expected, 1e-4)
 
 
+@pytest.mark.exhaustive
 def test_vectors_that_say_nothing_cost_nothing(folder):
     train, test = samples.noisy(1000), samples.noisy(2000, seed=1)  # every word is unknown to them
     without, with_them = (
@@ -311,6 +312,7 @@ def test_the_static_layout_of_sentence_transformers(folder, tmp_path):
     assert np.array_equal(hub.read_model(tmp_path).values, hub.read_model(folder).values)
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("kind", ["elman", "gru", "lstm"])
 def test_a_text_in_a_script_that_the_table_only_spells_out_gets_the_shares(tmp_path, kind):
     samples.write_pretrained(tmp_path, more=["ф", "##и", "##л", "##ь", "##м", "##ов", "!"])

@@ -94,6 +94,7 @@ def test_each_layout_gives_the_same_sentences(file, content):
     assert_right(file(content))
 
 
+@pytest.mark.grid(3)
 @pytest.mark.parametrize("layout", ["tag first", "bare types", "kaggle", "token lists", "doccano"])
 @pytest.mark.parametrize("flags", [[], ["--model", "window"]])
 def test_each_trains_scores_and_predicts(file, cli, layout, flags):

@@ -185,6 +185,7 @@ def test_a_stored_tagger_with_one_yes_no_score():
     assert trained.evaluate(samples.sentences(seed=1))["recall"] > 0.9
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
 def test_the_recurrent_tagger_reads_past_the_window_on_both_sides(cell):
     def rows(seed):
@@ -199,6 +200,7 @@ def test_the_recurrent_tagger_reads_past_the_window_on_both_sides(cell):
     assert rnn_torch.train(rows(0), rows(1), model="window", epochs=6).summary["valid"]["f1"] < 0.7
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("model", ["window", "gru"])
 def test_words_that_training_never_saw_get_vectors_from_their_pieces(model, tmp_path):
     rng, rows = np.random.default_rng(0), []

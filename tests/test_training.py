@@ -19,6 +19,7 @@ def losses(model):
     return [epoch["loss"] for epoch in model.summary["history"]]
 
 
+@pytest.mark.grid(5)
 @every_model
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adam"])
 def test_each_model_learns(model, optimizer):
@@ -29,6 +30,7 @@ def test_each_model_learns(model, optimizer):
     assert trained.summary["test"]["f1"] > 0.95 and len(losses(trained)) == 6
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("model", ["gru", "lstm"])
 def test_a_gated_cell_learns_word_order_by_itself(model):
     train, test = samples.ordered(2000), samples.ordered(seed=1)
@@ -43,6 +45,7 @@ def test_the_default_learns_word_order_by_its_recurrence():
     assert rnn_torch.train(train, test=test, model="softmax").summary["test"]["accuracy"] < 0.6
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("backend", ["torch", "manual"])
 def test_the_textbook_algorithm_learns_word_order(backend):
     model = rnn_torch.train(samples.ordered(), textbook=True, backend=backend, epochs=8)
@@ -50,6 +53,7 @@ def test_the_textbook_algorithm_learns_word_order(backend):
     assert not any(" " in word for word in model.vocabulary)
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize(("backend", "seed"), [("torch", 0), *(("manual", s) for s in range(1, 5))])
 def test_the_textbook_algorithm_learns_what_not_does(backend, seed):
     rows = [
@@ -79,6 +83,7 @@ def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
     )
 
 
+@pytest.mark.grid(3)
 @pytest.mark.parametrize(
     "options",
     [
@@ -108,6 +113,7 @@ def test_all_implementations_follow_the_same_losses(options):
         )
 
 
+@pytest.mark.grid(2)
 @every_model
 def test_a_seed_fixes_every_bit_and_no_global_state_is_touched(model):
     states = torch.get_rng_state(), np.random.get_state()[1]
@@ -230,6 +236,7 @@ def test_an_unknown_test_label_is_refused_before_training(tmp_path, capsys):
     assert "epoch" not in capsys.readouterr().err
 
 
+@pytest.mark.grid(2)
 @every_model
 def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
     """On a GPU, batches are cut from tensors and not from arrays."""

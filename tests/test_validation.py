@@ -47,6 +47,7 @@ def test_one_template_does_not_make_one_group_but_one_text_does():
     assert np.bincount(groups[:1000]).max() <= 75 and len(set(groups[1000:].tolist())) == 3
 
 
+@pytest.mark.grid(1)
 @every_near_copy
 def test_near_copies_do_not_flatter_the_score_or_crown_a_memoriser(change):
     rows, test = samples.noisy(700), samples.noisy(3000, seed=1)
@@ -57,6 +58,7 @@ def test_near_copies_do_not_flatter_the_score_or_crown_a_memoriser(change):
     assert high - low > 0.06  # that of 700 rows, not of 1,400
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize("rows", [20, 50, 120])
 def test_chance_does_not_crown_a_later_recipe(rows):
     chosen = {rnn_torch.train(samples.noisy(rows, seed)).summary["recipe"] for seed in range(8)}
@@ -176,6 +178,7 @@ def log_messages(classes, templates, rows, seed):
     return found
 
 
+@pytest.mark.grid(1)
 @pytest.mark.parametrize(("classes", "templates"), [(40, 1), (10, 2), (2, 1), (2, 12)])
 def test_templated_texts_get_their_true_score_and_sure_answers(classes, templates):
     rows, test = (log_messages(classes, templates, 600, seed) for seed in (1, 2))
