@@ -10,6 +10,15 @@ from benchmarks.timing import data_file, header, row
 
 WNUT = "wnut17train", "emerging.dev", "emerging.test"
 LARGE = "imdb", "nsmc"  # these run with one seed
+VARIANTS: dict[str, dict[str, Any]] = {
+    "elman": {},
+    "W_hh frozen": {"freeze_recurrence": True},
+    "softmax": {"model": "softmax"},
+    "gru alone": {"model": "gru", "recipe": "gated"},
+    "lstm alone": {"model": "lstm", "recipe": "gated"},
+    "gru + elman": {"model": "gru"},
+    "lstm + elman": {"model": "lstm"},
+}
 
 
 def mean_score(folder: Path, name: str, figure: str, seeds: int = 3, **options: Any) -> str:
@@ -25,9 +34,8 @@ def mean_score(folder: Path, name: str, figure: str, seeds: int = 3, **options: 
 
 def run(arguments: argparse.Namespace) -> None:
     folder = arguments.data
-    header("test accuracy, %", "elman", "W_hh frozen", "softmax", "gru", "lstm")
-    variants: list[dict[str, Any]] = [{}, {"freeze_recurrence": True}]
-    variants += [{"model": model} for model in ("softmax", "gru", "lstm")]
+    header("test accuracy, %", *VARIANTS)
     for name in "sst2", "sst5", "trec", "banking", "emotion", "order", "imdb", "nsmc":
         seeds = 1 if name in LARGE else 3
-        row(name, *(mean_score(folder, name, "accuracy", seeds, **options) for options in variants))
+        scores = [mean_score(folder, name, "accuracy", seeds, **how) for how in VARIANTS.values()]
+        row(name, *scores)

@@ -18,11 +18,14 @@ WORDS = {
 PLAIN = "the {} was {}", "this {} is really {}", "I thought the {} was {}."
 NEGATED = "the {} was not {}", "this {} isn't {}", "The {} was not very {}."
 CONTRASTED = "the idea was {2} but the {0} was {1}", "The start is {2}, but the {0} is {1}."
+ENGLISH = ["--vectors", "english"]
 MODELS = {
     "the default": [],
-    "--vectors english": ["--vectors", "english"],
-    "--model gru --vectors english": ["--model", "gru", "--vectors", "english"],
-    "--model lstm --vectors english": ["--model", "lstm", "--vectors", "english"],
+    "Elman over vectors + the default": ENGLISH,
+    "GRU over vectors alone": ["--model", "gru", "--recipe", "last", *ENGLISH],
+    "GRU over vectors + the default": ["--model", "gru", *ENGLISH],
+    "LSTM over vectors alone": ["--model", "lstm", "--recipe", "last", *ENGLISH],
+    "LSTM over vectors + the default": ["--model", "lstm", *ENGLISH],
 }
 
 

@@ -17,6 +17,11 @@ from benchmarks.timing import data_file, header, process, race, row, training
 
 SETS = "sst2", "sst5", "trec", "banking", "emotion"
 FEW_ROWS, DRAWS = 200, 6
+VARIANTS: dict[str, dict[str, Any]] = {
+    "the ensemble": {},
+    "with W_hh frozen": {"freeze_recurrence": True},
+    "the network over vectors alone": {"recipe": "pooled"},
+}
 
 
 def _from_few_rows(folder: Path, name: str, **options: Any) -> float:
@@ -30,17 +35,18 @@ def _from_few_rows(folder: Path, name: str, **options: Any) -> float:
 
 
 def _accuracy(folder: Path) -> None:
-    header("test accuracy, %", "--vectors english", "with W_hh frozen")
+    header("test accuracy, %", *VARIANTS)
     for name in SETS:
         scores = [
-            mean_score(folder, name, "accuracy", vectors="english", freeze_recurrence=frozen)
-            for frozen in (False, True)
+            mean_score(folder, name, "accuracy", vectors="english", **options)
+            for options in VARIANTS.values()
         ]
         row(name, *scores)
     for name in "sst2", "trec":
         row(
             f"{FEW_ROWS} rows of {name}",
             f"{_from_few_rows(folder, name, vectors='english'):.2f}",
+            "",
             "",
         )
 
