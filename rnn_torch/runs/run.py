@@ -43,6 +43,8 @@ class Run(Watcher):
             self.checkpoint = Checkpoint(self.problem, options.out)
         self.saved = processes.from_first(self._earlier_run())
         self.epoch_began = 0.0
+        # A generator, so it is said once, and no sooner than torch has to be waited for.
+        self.first_notes = notes.of_trainer(options)
 
     def say(self, *messages: str) -> None:
         for message in messages if self.talks else ():
@@ -68,9 +70,9 @@ class Run(Watcher):
 
     def fit_begins(self, validation: Validation) -> None:
         self._say_each(notes.of_validation(validation, self.problem))
-        self._say_each(notes.of_trainer(self.options))
 
     def trial_begins(self, trial: Trial) -> None:
+        self._say_each(self.first_notes)
         if trial.rival:
             self.say(f"Trying recipe {trial.recipe.name} on one fold.")
         else:
