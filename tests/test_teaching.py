@@ -15,7 +15,7 @@ import rnn_torch
 from rnn_torch.models.registry import ARCHITECTURES
 from rnn_torch.pages import charts
 from rnn_torch.tasks.explanation import explain
-from rnn_torch.teaching import check
+from rnn_torch.teaching import cases, check
 from tests import samples
 
 BACKWARD = """
@@ -151,6 +151,54 @@ def test_the_gated_cells_mistakes_are_named(checked, model, old, new, expected):
     assert checked(backward=OPENING + GATED[model], model=model).code == 0
     done = checked((old, new), backward=OPENING + GATED[model], model=model)
     assert done.code == 1 and re.search(expected, done.out), done.out
+
+
+def before_returning(line):
+    return "    return loss", f"    {line}\n    return loss"
+
+
+def cut_after(steps):
+    line = 'grads["W_xh"][tokens[t]] +='
+    return line, f"if T - t > {steps}:\n            break\n        {line}"
+
+
+EACH = "grads = {k: %s for k, g in grads.items()}"
+NORM = "sum((g**2).sum() for g in grads.values()) ** 0.5"
+SHORTCUTS = {
+    "cut at 4": ([cut_after(4)], "Only the last 4 of"),
+    "cut at 12": ([cut_after(12)], "Only the last 12 of"),
+    "cut at 200": ([cut_after(200)], "Only the last 200 of"),
+    "cut at 512": ([cut_after(512)], "Only the last 512 of"),
+    "±1": ([before_returning(EACH % "g.clip(-1, 1)")], "clipping, at ±1\\."),
+    "±2": ([before_returning(EACH % "g.clip(-2, 2)")], "clipping, at ±2\\."),
+    "±5": ([before_returning(EACH % "g.clip(-5, 5)")], "clipping, at ±5\\."),
+    "W_hh alone": ([before_returning("grads['W_hh'] = grads['W_hh'].clip(-50, 50)")], "at ±50"),
+    "each norm": ([before_returning(EACH % "g / max(np.linalg.norm(g) / 5, 1)")], "by the norm"),
+    "whole norm": ([before_returning(EACH % f"g / max({NORM}, 1)")], "by the norm"),
+    "dh": ([("dy @ W_hy.T", "(dy @ W_hy.T).clip(-5, 5)")], "inside the loop"),
+    "all over T": ([before_returning(EACH % "g / T")], "dividing by T in .*dW_xh"),
+    "one over T": ([before_returning("grads['W_hh'] /= T")], "dividing by T in dW_hh\\."),
+    "loss over T": ([before_returning(f"loss /= T; {EACH % 'g / T'}")], "dividing by T in loss"),
+    "both": ([cut_after(25), before_returning(EACH % "g.clip(-5, 5)")], "±5.*last 25 of"),
+}
+
+
+@pytest.mark.parametrize("model", check.EXERCISES)
+@pytest.mark.parametrize(("changes", "expected"), SHORTCUTS.values(), ids=SHORTCUTS)
+def test_the_tutorials_shortcuts_fail_and_are_named(checked, model, changes, expected):
+    backward = BACKWARD if model == "elman" else OPENING + GATED[model]
+    done = checked(*changes, backward=backward, model=model)
+    assert done.code == 1 and re.search(expected, done.out, re.S), done.out
+    assert done.out.count("Likely mistake") == len(changes)
+
+
+@pytest.mark.parametrize("model", check.EXERCISES)
+def test_the_long_cases_gradient_survives_to_its_first_word(model):
+    architecture = check.EXERCISES[model].architecture
+    weights, tokens, label, _ = cases.with_a_long_memory(architecture)
+    grads = architecture.twin.loss_and_grads(weights, [tokens], [len(tokens)], [label])[1]
+    by_word = np.linalg.norm(grads["W_xh"][tokens], axis=1)
+    assert len(tokens) > 200 and by_word[0] > 1e-4 * np.linalg.norm(by_word)
 
 
 @pytest.mark.parametrize("model", check.EXERCISES)

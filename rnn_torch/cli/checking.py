@@ -6,16 +6,14 @@ import sys
 from pathlib import Path
 
 from rnn_torch.errors import InputError
-from rnn_torch.teaching import check
+from rnn_torch.teaching import cases, check
 from rnn_torch.teaching.measure import TOLERANCE, errors
 from rnn_torch.terminal import printable
 
 
 def run(file: str | None, template: bool, model: str | None) -> bool:
     """Prints the findings, and returns whether everything matched."""
-    if model is None and file is not None and os.path.isfile(file):  # a starter file names its own
-        hint = re.search(rb"rnn-torch check --model (gru|lstm)", Path(file).read_bytes())
-        model = hint[1].decode() if hint else None
+    model = model or model_of(file)
     exercise = check.exercise_for(model or "elman")
     if template:
         if file is not None:
@@ -24,16 +22,30 @@ def run(file: str | None, template: bool, model: str | None) -> bool:
         return True
     if file is None:
         return _parity_table(model)
+    faults = faults_of(function_in(file), model or "elman")
+    passed = f"The loss and all the gradients match, on texts of 1 to {cases.LONG} words."
+    print(*faults or [passed], sep="\n")
+    return not faults
+
+
+def faults_of(candidate: check.Candidate, model: str) -> list[str]:
+    """Lines to print, or none if it is right."""
     try:
-        check.check_backward(_function_in(file), model or "elman")
+        check.check_backward(candidate, model)
     except AssertionError as failure:
-        print(*map(printable, str(failure).split("\n")), sep="\n")
-        return False
-    print(f"The loss and all the gradients match on {len(check.cases(exercise))} texts.")
-    return True
+        return list(map(printable, str(failure).split("\n")))
+    return []
 
 
-def _function_in(file: str) -> check.Candidate:
+def model_of(file: str | None) -> str | None:
+    """A starter file names its own."""
+    if file is None or not os.path.isfile(file):
+        return None
+    hint = re.search(rb"rnn-torch check --model (gru|lstm)", Path(file).read_bytes())
+    return hint[1].decode() if hint else None
+
+
+def function_in(file: str) -> check.Candidate:
     if not os.path.isfile(file):
         raise InputError(f"{file}: no such file; `rnn-torch check --template` prints a starter")
     sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as `python FILE` would

@@ -11,16 +11,14 @@ import numpy as np
 from manual.words import Array, Weights
 from rnn_torch.errors import InputError
 from rnn_torch.models import registry
-from rnn_torch.teaching import faults, gated_faults, templates
+from rnn_torch.teaching import cases, faults, gated_faults, shortcuts, templates
+from rnn_torch.teaching.cases import TOLERANCE, Case, Outcome, is_equal
 from rnn_torch.teaching.measure import errors, relative_error
 
-TOLERANCE, TINY = 1e-8, 1e-4
-DEVIATION = 0.5  # large, since tiny weights would hide a missing transpose
-SHORT_TEXTS = [1], [1, 2], [2, 2], [3, 0, 1], [1, 0, 1]
-LONGER_TEXTS = {6: registry.Sizes(5, 5, 5), 12: registry.Sizes(7, 3, 6)}  # by their length
+TINY = 1e-4
 ONE_NUMBER = ".T does nothing to a 1-D array, and @ then gives one number. Use np.outer(a, b)."
-Candidate = Callable[[Weights, Array, int], Any]
-Results = dict[str, Any]  # "loss", and "dW" for each weight W
+UNKNOWN = "The numbers match no mistake that we know. Work through that case by hand."
+Candidate = Callable[[Weights, Array, int], object]
 
 
 class Exercise(NamedTuple):
@@ -44,45 +42,16 @@ def exercise_for(model: str) -> Exercise:
     return EXERCISES[model]
 
 
-class Case(NamedTuple):
-    weights: Weights
-    tokens: Array
-    label: int
-
-    def __str__(self) -> str:
-        V, (H, C) = len(self.weights["W_xh"]), self.weights["W_hy"].shape
-        return f"tokens {self.tokens.tolist()}, label {self.label} (V={V}, H={H}, C={C})"
+def _named(loss: float, grads: Weights) -> Weights:
+    return {"loss": np.asarray(loss)} | {f"d{name}": grad for name, grad in grads.items()}
 
 
-class Outcome(NamedTuple):
-    case: Case
-    found: Results
-    right: Results
-
-
-def cases(exercise: Exercise) -> list[Case]:
-    """Smallest first."""
-    rng = np.random.default_rng(0)
-    texts = [(np.array(tokens), registry.Sizes(4, 2, 3)) for tokens in SHORT_TEXTS]
-    texts += [(rng.integers(sizes.features, size=n), sizes) for n, sizes in LONGER_TEXTS.items()]
-    found = []
-    for number, (tokens, sizes) in enumerate(texts, 1):
-        shapes = exercise.architecture.shapes(sizes)
-        weights = {name: rng.normal(0, DEVIATION, shape) for name, shape in shapes.items()}
-        found.append(Case(weights, tokens, number % sizes.outputs))
-    return found
-
-
-def _named(loss: Any, grads: Mapping[str, Any]) -> dict[str, Any]:
-    return {"loss": loss} | {f"d{name}": grad for name, grad in grads.items()}
-
-
-def _run(candidate: Candidate, case: Case) -> dict[str, Any]:
+def results_of(candidate: Candidate, case: Case) -> Weights:
     """The candidate's results, or an AssertionError if they cannot even be compared."""
     weights = {name: value.copy() for name, value in case.weights.items()}
     try:
         with np.errstate(all="ignore"):
-            result = candidate(weights, case.tokens.copy(), case.label)
+            result: Any = candidate(weights, case.tokens.copy(), case.label)
     except (Exception, SystemExit) as error:
         line = _their_frames(error)[-1].line if _their_frames(error) else ""
         hint = (
@@ -92,7 +61,7 @@ def _run(candidate: Candidate, case: Case) -> dict[str, Any]:
         )
         raise AssertionError(f"On {case}, your function raised {described(error)}{hint}") from error
 
-    def require(holds: Any, problem: str) -> None:
+    def require(holds: object, problem: str) -> None:
         if not holds:
             raise AssertionError(f"On {case}, {problem}.")
 
@@ -104,7 +73,7 @@ def _run(candidate: Candidate, case: Case) -> dict[str, Any]:
     missing = [name for name in weights if name not in grads]
     require(not missing, f"grads is missing the keys {missing}; it has {list(grads)}")
 
-    found = _named(loss, {name: grads[name] for name in case.weights})
+    found = {"loss": loss} | {f"d{name}": grads[name] for name in case.weights}
     for name, expected in _named(0.0, case.weights).items():
         try:
             value = found[name] = np.array(found[name], float)
@@ -130,16 +99,12 @@ def described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _equal(a: Any, b: Any) -> bool:
-    return relative_error(a, b) <= TOLERANCE
-
-
 def _hints(exercise: Exercise, outcomes: list[Outcome], compared: list[str]) -> list[str]:
     """For the fewest faults that give the same numbers in every case."""
 
     def explain(names: tuple[str, ...], outcome: Outcome) -> bool:
-        theirs = _named(*exercise.mistaken(*outcome.case, names))
-        return all(_equal(outcome.found[name], theirs[name]) for name in compared)
+        theirs = _named(*exercise.mistaken(*outcome.case[:3], names))
+        return all(is_equal(outcome.found[name], theirs[name]) for name in compared)
 
     in_forward = compared == ["loss"]
     known = [name for name in exercise.faults if name.startswith("forward:") == in_forward]
@@ -153,15 +118,19 @@ def _hints(exercise: Exercise, outcomes: list[Outcome], compared: list[str]) -> 
 def _diagnosis(exercise: Exercise, outcomes: list[Outcome]) -> list[str]:
     """Advice, given only where it explains the numbers of every case."""
 
-    def always(holds: Callable[[Any, Any], bool], name: str) -> bool:
+    def always(holds: Callable[[Array, Array], bool], name: str) -> bool:
         return all(holds(found[name], right[name]) for _, found, right in outcomes)
 
     everything = list(outcomes[0].right)
-    wrong = [name for name in everything if not always(_equal, name)]
+    wrong = [name for name in everything if not always(is_equal, name)]
+    if not wrong:
+        return []
     if all(always(lambda a, b: relative_error(a, b) < TINY, name) for name in wrong):
         return ["The errors are tiny: look for float32, or for an epsilon added inside the log."]
-    if all(always(lambda a, b: _equal(-a, b), name) for name in wrong):
+    if all(always(lambda a, b: is_equal(-a, b), name) for name in wrong):
         return [f"Likely mistake: a flipped sign in {', '.join(wrong)}. dy is p - onehot(label)."]
+    if divided := shortcuts.division(outcomes, wrong):
+        return divided
     if "loss" in wrong:
         first = "The loss is wrong, so mend the forward pass first."
         return [first, *_hints(exercise, outcomes, ["loss"])]
@@ -169,7 +138,7 @@ def _diagnosis(exercise: Exercise, outcomes: list[Outcome]) -> list[str]:
         return hints
     if all(always(lambda a, b: not a.any(), name) for name in wrong):
         return [f"{', '.join(wrong)}: still all zeros, so that part is left to write."]
-    return ["The numbers match no mistake that we know. Work through that case by hand."]
+    return []
 
 
 def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
@@ -179,13 +148,36 @@ def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
     wrong gradients and the likely cause.
     """
     __tracebackhide__ = True
-    exercise, outcomes = exercise_for(model), []
-    for case in cases(exercise):
+    exercise = exercise_for(model)
+    architecture = exercise.architecture
+
+    def outcome_of(case: Case) -> Outcome:
         batch = case.tokens[None], np.array([len(case.tokens)]), np.array([case.label])
-        right = _named(*exercise.architecture.twin.loss_and_grads(case.weights, *batch))
-        outcomes.append(Outcome(case, _run(loss_and_grads, case), right))
+        right = _named(*architecture.twin.loss_and_grads(case.weights, *batch))
+        return Outcome(case, results_of(loss_and_grads, case), right)
+
+    outcomes = list(map(outcome_of, cases.ordinary(architecture)))
+    advice = _diagnosis(exercise, outcomes)
+    if not advice:
+        large = outcome_of(cases.with_large_gradients(architecture))
+        long = outcome_of(cases.with_a_long_memory(architecture))
+        advice = shortcuts.clipping(outcomes[1], large) + shortcuts.truncation(long)
+        outcomes += [large, long]
     for case, found, right in outcomes:
         sizes = errors(found, right)
         if wrong := [f"{name} (error {e:.2g})" for name, e in sizes.items() if e > TOLERANCE]:
             lines = [f"Smallest failing case: {case}.", f"Wrong: {', '.join(wrong)}."]
-            raise AssertionError("\n".join(lines + _diagnosis(exercise, outcomes)))
+            raise AssertionError("\n".join(lines + (advice or [UNKNOWN])))
+
+
+def over_a_batch(
+    candidate: Candidate, weights: Weights, tokens: Array, lengths: Array, labels: Array
+) -> tuple[float, Weights]:
+    """The mean of its results on each text, which is what a twin gives for the batch."""
+    loss, grads = 0.0, {name: np.zeros_like(value) for name, value in weights.items()}
+    for text, length, label in zip(tokens, lengths, labels.tolist(), strict=True):
+        found = results_of(candidate, Case(weights, text[:length], label))
+        loss += float(found["loss"])
+        for name in grads:
+            grads[name] += found[f"d{name}"]
+    return loss / len(labels), {name: grad / len(labels) for name, grad in grads.items()}

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from manual.words import Array
+
 TOLERANCE = {"float64": 1e-10, "float32": 1e-4}
 Results = Mapping[str, ArrayLike]
 
@@ -14,8 +16,13 @@ def relative_error(found: ArrayLike, expected: ArrayLike) -> float:
     a, b = np.asarray(found, float), np.asarray(expected, float)
     if a.shape != b.shape:
         return np.inf
-    error = float(np.linalg.norm(a - b) / (np.linalg.norm(b) or 1))
+    error = _norm(a - b) / (_norm(b) or 1)
     return np.inf if np.isnan(error) else error
+
+
+def _norm(a: Array) -> float:
+    """np.linalg.norm would wake BLAS's threads, which then hold up torch's."""
+    return float(np.sqrt(np.square(a).sum()))
 
 
 def errors(found: Results, expected: Results) -> dict[str, float]:
