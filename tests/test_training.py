@@ -68,6 +68,16 @@ def test_the_textbook_algorithm_learns_what_not_does(backend, seed):
     )
 
 
+def test_the_textbook_algorithm_learns_from_the_first_word_among_many_rare_ones():
+    def questions(seed):
+        rng = np.random.default_rng(seed)
+        starts = rng.choice(["who", "where", "when", "why"], 1000)
+        return [(s, " ".join([s, *(f"w{n}" for n in rng.zipf(1.3, 9))])) for s in starts]
+
+    model = rnn_torch.train(questions(0), textbook=True, backend="manual")
+    assert model.evaluate(questions(1))["accuracy"] > 0.9 and losses(model)[-1] < losses(model)[0]
+
+
 def test_a_textbook_epoch_is_plain_sgd_on_one_text_at_a_time(monkeypatch):
     from rnn_torch.training import trainer
 

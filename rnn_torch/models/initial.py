@@ -1,4 +1,4 @@
-"""Each recipe's first weights, and how fast each of them learns. docs/recipe.md says why."""
+"""Each recipe's first weights, and how fast each of them learns. docs/recipes.md says why."""
 
 import math
 from typing import NamedTuple
@@ -66,15 +66,29 @@ def small(facts: Facts) -> Start:
 # `textbook`
 
 # Deviations, times √(inputs); a one-hot word is one input. With much smaller weights tanh acts as a
-# straight line, and "not" can reverse nothing. With a larger W_hh, real text makes the loss jump.
-TEXTBOOK_GAINS = {"W_xh": 1.0, "W_hh": 0.7, "W_hy": 1.0}
+# straight line, and "not" can reverse nothing. With a larger W_hh, the loss jumps.
+TOY_GAINS = {"W_xh": 1.0, "W_hh": 0.7, "W_hy": 1.0}
+# Most words of real text are rare, so a row keeps the noise that it starts with: it must be small.
+# A large W_hy then gives the rows large gradients, though one low rate serves all the weights.
+REAL_TEXT_GAINS = {"W_xh": 0.03, "W_hh": 0.0, "W_hy": 17.0}
+KEPT = 0.95  # of the state at each word, so that a sentence's first words still count at its end
+
+
+def _with_gains(facts: Facts, gains: dict[str, float]) -> Start:
+    start = small(facts)
+    for name, gain in gains.items():
+        inputs = 1 if name == "W_xh" else facts.shapes[name][0]
+        start.weights[name] = _noise(facts.rng, facts.shapes[name], gain / math.sqrt(inputs))
+    return start
+
+
+def toy(facts: Facts) -> Start:
+    return _with_gains(facts, TOY_GAINS)
 
 
 def textbook(facts: Facts) -> Start:
-    start = small(facts)
-    for name, gain in TEXTBOOK_GAINS.items():
-        inputs = 1 if name == "W_xh" else facts.shapes[name][0]
-        start.weights[name] = _noise(facts.rng, facts.shapes[name], gain / math.sqrt(inputs))
+    start = _with_gains(facts, REAL_TEXT_GAINS)
+    np.fill_diagonal(start.weights["W_hh"], KEPT)
     return start
 
 

@@ -1,4 +1,4 @@
-"""The table of recipes, and how their settings follow the data. docs/recipe.md has the reasons."""
+"""The table of recipes, and how their settings follow the data. docs/recipes.md says why."""
 
 import dataclasses
 from collections.abc import Callable
@@ -88,12 +88,14 @@ ORDER = Recipe("order", initial.orthogonal, longest=500)
 TEXTBOOK = Recipe(
     "textbook",
     initial.textbook,
-    rate=0.01,
+    rate=0.0003,
     epochs=Span(10, 300),
     one_epoch_rows=4000,
     batch_size=Span(1, 1),
     textbook=True,
 )
+TOY = dataclasses.replace(TEXTBOOK, start=initial.toy, rate=0.01)
+TOY_WORDS = 200  # different ones, at most
 POOLED = Recipe(
     "pooled",
     initial.pooled,

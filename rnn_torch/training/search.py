@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
-from rnn_torch.models.recipes import Recipe
+from rnn_torch.models.recipes import TEXTBOOK, TOY, TOY_WORDS, Recipe
 from rnn_torch.training.problem import Problem, Tokenised, tokenise
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.trial import NOTHING_SAVED, Trial, TrialState
@@ -20,8 +20,11 @@ STILL_WRONG = 0.75  # of the majority guess's errors; with fewer, a costly try i
 def recipes_for(problem: Problem) -> list[Recipe]:
     """Those to try, the likeliest first."""
     options, size, recipes = problem.options, problem.size, problem.architecture.recipes
-    if options.textbook or options.recipe:
-        return [recipe for recipe in recipes if recipe.name == (options.recipe or "textbook")]
+    if options.textbook:
+        words = {word for text in problem.train.texts for word in text.lower().split()}
+        return [TOY if len(words) <= TOY_WORDS else TEXTBOOK]
+    if options.recipe:
+        return [recipe for recipe in recipes if recipe.name == options.recipe]
     over_vectors = [recipe for recipe in recipes if recipe.frozen_vectors]
     if over_vectors and problem.vectors is not None and options.embedding_dim is None:
         first, *others = over_vectors
