@@ -7,6 +7,7 @@ from rnn_torch.shadowing import our_manual
 
 if TYPE_CHECKING:
     from rnn_torch.api import train
+    from rnn_torch.data.datasets import demo_reviews
     from rnn_torch.errors import InputError
     from rnn_torch.estimator import TextClassifier
     from rnn_torch.loading import load
@@ -49,6 +50,7 @@ __all__ = [
     "TextClassifier",
     "WindowTagger",
     "check_backward",
+    "demo_reviews",
     "load",
     "parameter_groups",
     "tokenize",
@@ -77,6 +79,7 @@ _HOMES = {
     "TextClassifier": "estimator",
     "WindowTagger": "modules.window",
     "check_backward": "teaching.check",
+    "demo_reviews": "data.datasets",
     "load": "loading",
     "parameter_groups": "modules.tuning",
     "tokenize": "text.tokenizer",

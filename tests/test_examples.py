@@ -34,6 +34,7 @@ def test_the_notebook():
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     assert max(names["gaps"].values()) < 1e-12 and names["accuracy"] == 1
+    assert names["drift"] < 1e-8
     very, negated = (line.get_ydata()[-1] for line in names["right"].lines[:2])
     assert very > 0.9 and negated < 0.1
 

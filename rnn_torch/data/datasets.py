@@ -191,6 +191,11 @@ def demo() -> Splits:
     return Splits(*(reviews.take(rows.tolist()) for rows in parts))
 
 
+def demo_reviews() -> list[list[tuple[str, str]]]:
+    """The demo's training, validation and test reviews, as (label, text) pairs."""
+    return [list(zip(part.labels, part.texts, strict=True)) for part in demo() if part]
+
+
 def _several(paths: Sequence[Any], request: Request) -> Examples:
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise InputError(f"a file is given twice among {shown(paths)}")
