@@ -143,6 +143,23 @@ class Options(Reading):
             raise InputError(f"{flag(name)} does not go with {reason}")
 
 
+@dataclasses.dataclass(frozen=True)
+class Comparing(Reading):
+    """How to train the twins side by side."""
+
+    model: str | None = _option(None, str, "elman (the default), gru, lstm or softmax.")
+    report: str | None = _option(None, str, "An HTML page of the curves and errors to write.")
+    json: bool = _option(False, bool, "Print the results as JSON.")
+    steps: int = _option(120, int, "Steps of SGD.", (1, 100_000))
+    lr: float = _option(
+        0.005, float, "The learning rate; a multiple of it for the words.", (1e-30, math.inf)
+    )
+    batch_size: int = _option(16, int, "Texts a step.", (1, 128))
+    hidden_size: int = _option(32, int, "Hidden units.", (1, 1024))
+    seed: int = _option(0, int, "Fixes the sample, weights and batches.", (0, 2**63 - 1))
+    device: str = _option("auto", str, "Of the torch side.", ("auto", "cpu", "cuda"))
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 

@@ -1,9 +1,12 @@
-"""Draws the pictures in the docs. `gradient` needs the `demo` extra.
+"""Draws the pictures in the docs. `gradient` and `twins` need the `demo` extra.
 
-python scripts/figures.py boundaries|gradient|memory [FILE]
+python scripts/figures.py boundaries|gradient|memory|twins [FILE]
 """
 
 import argparse
+import json
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -78,21 +81,19 @@ def boundaries() -> None:
 
 def gradient() -> None:
     from rnn_torch.data.datasets import demo
+    from rnn_torch.models.recipes import MEMORY, TOY
     from rnn_torch.options import Options
     from rnn_torch.runs.inputs import read_problem
     from rnn_torch.tasks.explanation import states_and_gradients
     from rnn_torch.training.problem import tokenise
-    from rnn_torch.training.search import recipes_for
     from rnn_torch.training.start import start_of
 
     reviews = demo().train.take(range(0, 20_000, 10))
     review = next(text for text in reviews.texts if 200 < len(text.split()) < 220)
     _, ax = plt.subplots(figsize=(8, 3.2), layout="constrained")
-    for name, colour in ("textbook", ORANGE), ("default", BLUE):
-        options = Options(backend="manual", textbook=name == "textbook")
-        pairs = zip(reviews.labels, reviews.texts, strict=True)
-        problem = read_problem(pairs, options)
-        data = tokenise(problem, recipes_for(problem)[0])
+    problem = read_problem(reviews, Options(backend="manual"))
+    for name, recipe, colour in ("random", TOY, ORANGE), ("our default", MEMORY, BLUE):
+        data = tokenise(problem, recipe)
         network = start_of(data, np.arange(len(reviews)), saved={})[0]
         untrained = problem.task.model(network, "manual")
         weights = {key: value.astype(float) for key, value in untrained.weights.items()}
@@ -101,7 +102,7 @@ def gradient() -> None:
         ax.semilogy(np.arange(1, len(dh) + 1), norms / norms[-1], color=colour, label=name)
         print(f"{name}: {norms[0] / norms[-1]:.2g} of the gradient reaches word 1 of {len(dh)}")
     ax.set(xlabel="word t of a review", ylabel="‖dL/dh[t]‖, last word = 1")
-    ax.legend(title="initialisation", frameon=False, loc="lower right")
+    ax.legend(title="initial weights", frameon=False, loc="lower right")
 
 
 def _remembers(cell: str, distance: int, seed: int) -> float:
@@ -148,14 +149,26 @@ def memory() -> None:
     ax.legend(frameon=False)
 
 
+def twins(path: Path) -> None:
+    """The chart of `rnn-torch compare --report`."""
+    from rnn_torch.pages import charts
+
+    command = [sys.executable, "-m", "rnn_torch", "compare", "--json"]
+    found = json.loads(subprocess.check_output(command))
+    path.write_bytes(charts.twins(found["losses"], found["gradient_errors"], found["tolerance"]))
+
+
 if __name__ == "__main__":
     figures = {"boundaries": boundaries, "gradient": gradient, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", choices=figures)
+    parser.add_argument("figure", choices=[*figures, "twins"])
     parser.add_argument("file", nargs="?", help="default: docs/images/FIGURE.svg")
     arguments = parser.parse_args()
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False}
     plt.rcParams["axes.spines.right"] = False
-    figures[arguments.figure]()
     path = arguments.file or Path(__file__).parents[1] / f"docs/images/{arguments.figure}.svg"
-    plt.savefig(path, metadata={"Date": None})
+    if arguments.figure == "twins":
+        twins(Path(path))
+    else:
+        figures[arguments.figure]()
+        plt.savefig(path, metadata={"Date": None})

@@ -12,7 +12,7 @@ from rnn_torch import __version__, files, terminal
 from rnn_torch.cli import process
 from rnn_torch.cli.flags import flags_of
 from rnn_torch.errors import InputError
-from rnn_torch.options import DEFAULT_OUT, Options, Reading
+from rnn_torch.options import DEFAULT_OUT, Comparing, Options, Reading
 from rnn_torch.shadowing import our_manual
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ Backend = Annotated[
     typer.Option(metavar="torch|manual", help="The torch backend's kernels, or the NumPy twin."),
 ]
 _DATA = "Files, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
+_COMPARED = "Data, by default the demo reviews. A .py file takes the place of our NumPy twin."
 _FILE = "A data file, or one text a line."
 _APOSTROPHE = "In CSV and TSV, put one before a cell that a spreadsheet would run."
 _OUT = "Write --file back with the answers: .csv, .tsv, .jsonl, .parquet or .xlsx."
@@ -159,6 +160,20 @@ def check(
     from rnn_torch.cli import checking
 
     raise typer.Exit(0 if checking.run(file, template, model) else 1)
+
+
+@app.command()
+@flags_of(Comparing)
+def compare(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[DATA]... [YOUR_BACKWARD.py]", help=_COMPARED)
+    ] = None,
+    **keywords: Any,
+) -> None:
+    """Train the torch and NumPy twins side by side, and show that they agree."""
+    from rnn_torch.cli import comparing
+
+    raise typer.Exit(0 if comparing.run(paths or [], Comparing(**keywords)) else 1)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -22,26 +22,42 @@ NAMED_WORDS = 60  # on an axis; of more, only some are named
 DOTTED = 60  # points on a line that are each marked
 LEAST_SPAN = 100  # of a log scale, so that a small change looks small
 WIDE, HALF = (10, 3), (4.8, 3)  # inches
+PALE = "#9cc3e6"
+ERROR_RANGE = 1e-17, 1e3  # a log scale has no place for 0 or infinity
 # The browser sets the text, in its own fonts, which have Korean too.
 _STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "text.usetex": False}
 _STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": ""}
 
 
 @contextlib.contextmanager
-def _axes(size: tuple[float, float]) -> Iterator["Axes"]:
+def _figure(size: tuple[float, float]) -> Iterator["Figure"]:
     import matplotlib
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        yield Figure(size, layout="constrained").subplots()
+        yield Figure(size, layout="constrained")
+
+
+@contextlib.contextmanager
+def _axes(size: tuple[float, float]) -> Iterator["Axes"]:
+    with _figure(size) as figure:
+        yield figure.subplots()
+
+
+def _svg(figure: "Figure") -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()
+
+
+def image(svg: bytes, description: str) -> str:
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+    return f'<img class="chart" alt="{text(description)}" src="{source}">'
 
 
 def _image(ax: "Axes", description: str) -> str:
-    file = io.BytesIO()
-    cast("Figure", ax.figure).savefig(file, format="svg", metadata={"Date": None})
-    source = "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
-    return f'<img class="chart" alt="{text(description)}" src="{source}">'
+    return image(_svg(cast("Figure", ax.figure)), description)
 
 
 def _name_the_words(ax: "Axes", words: Sequence[str]) -> None:
@@ -100,3 +116,29 @@ def states(words: Sequence[str], values: Array) -> str:
         ax.set_ylabel("unit")
         _name_the_words(ax, words)
         return _image(ax, "the hidden states")
+
+
+def twins(
+    losses: Mapping[str, Sequence[float]], errors: Mapping[str, Sequence[float]], tolerance: float
+) -> bytes:
+    """As SVG: the two twins' loss curves over each other, and each gradient's error by step."""
+    with _figure((WIDE[0], 3.4)) as figure:
+        left, right = figure.subplots(1, 2)
+        steps = range(1, len(losses["torch"]) + 1)
+        left.plot(steps, losses["torch"], color=PALE, linewidth=4, label="torch: autograd")
+        left.plot(steps, losses["manual"], color=COLOURS[1], linewidth=1, label="manual: by hand")
+        left.set(title="Each twin trains on its own gradients", xlabel="step of SGD")
+        left.set(ylabel="training loss", ylim=(0, None))
+        left.legend(frameon=False, loc="upper right")
+
+        shown = {name: np.clip(values, *ERROR_RANGE) for name, values in errors.items()}
+        for name, values in shown.items():
+            right.semilogy(steps, values, linewidth=1, label=f"d{name}")
+        right.axhline(tolerance, color="#777", linestyle="--", linewidth=1, label="allowed")
+        right.set(title="Their gradients, on the same weights", xlabel="step of SGD")
+        highest = max(tolerance, *map(max, shown.values()))
+        right.set(ylabel="relative error", ylim=(ERROR_RANGE[0], highest * 1e5))  # legend's room
+        right.yaxis.set_major_formatter("{x:.0e}")
+        right.yaxis.set_minor_formatter("")
+        right.legend(frameon=False, ncols=4, loc="upper center", columnspacing=1)
+        return _svg(figure)
