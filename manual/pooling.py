@@ -1,7 +1,7 @@
 """A recurrent classifier that reads each unit's maximum over time, in place of the last state.
 
-`cell` is a twin such as manual.elman. Numbers like (25) cite docs/pretrained.md. The torch twin is
-rnn_torch/modules/pooling.py.
+`cell` is a twin such as manual.elman. Numbers like (25) cite docs/classifiers.md. The torch twin
+is rnn_torch/modules/pooling.py.
 """
 
 from types import ModuleType

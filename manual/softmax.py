@@ -1,6 +1,6 @@
 """Softmax regression, with its gradient written out.
 
-Numbers like (14) cite docs/softmax.md. The twin is rnn_torch/modules/softmax.py.
+Numbers like (14) cite docs/classifiers.md. The twin is rnn_torch/modules/softmax.py.
 """
 
 import numpy as np

@@ -1,6 +1,10 @@
 """Speed, memory and accuracy beside the peers. Run nothing else meanwhile.
 
 python scripts/benchmark.py [SUITE ...] [--data FOLDER] [--chart FILE.svg] [--device cuda]
+
+FOLDER holds imdb, sst2, sst5, trec, banking, emotion, nsmc and order. Each has train.*, test.* and
+maybe valid.*, as TSV with a header and, but for NSMC, the label first. It also holds wikigold
+(train.* and test.*), wnut17 (the official files) and glove/glove.*.
 """
 
 import argparse
@@ -36,7 +40,7 @@ def main() -> None:
         description=f"{__doc__}\nsuites:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: layer step process")
-    parser.add_argument("--data", type=Path, help="data sets, laid out as docs/speed.md says")
+    parser.add_argument("--data", type=Path, help="data sets, laid out as said above")
     parser.add_argument("--chart", type=Path, help="where the layer suite draws its chart")
     parser.add_argument("--device", default="cpu", help="for the step and devices suites")
     arguments = parser.parse_args()

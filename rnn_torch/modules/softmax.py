@@ -1,6 +1,6 @@
 """Softmax regression in torch operations.
 
-Numbers like (14) cite docs/softmax.md. The twin is manual/softmax.py.
+Numbers like (14) cite docs/classifiers.md. The twin is manual/softmax.py.
 """
 
 import torch

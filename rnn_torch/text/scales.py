@@ -1,4 +1,13 @@
-"""Each feature's scale, from the rows that are trained on. docs/recipe.md has the formula."""
+"""Each feature's scale, from the rows that are trained on.
+
+Take ln(1 + count / size) for each class, where the size is the class's over the mean. Its deviation
+r over the classes says how telling the feature is; with two classes, 2r is the log-count ratio of
+naive Bayes. In a text of n words, the feature's scale is then
+
+    √(2r + FLOOR) / (1 + count / COMMON)^¼ / √(n + SHORT_TEXT * the mean length)
+
+times a constant that gives a text's bag a norm of about 1.
+"""
 
 import dataclasses
 

@@ -70,6 +70,7 @@ def _speed(folder: Path, name: str) -> None:
         texts, times = peers.read(str(test))[1], []
         for _ in range(5):
             model = rnn_torch.load(path)  # afresh, since it remembers how it has split each word
+            model.predict("the")  # the first call sets up, and counts as loading
             began = time.perf_counter()
             model.predict(texts)
             times.append(time.perf_counter() - began)
