@@ -17,6 +17,10 @@ KINDS = {
     "lstm-embedded": {"architecture": LSTM, "embedding": 19, "features": 2},
     "lstm-max": {"architecture": LSTM, "pool": "max", "embedding": 5},
     "softmax-scaled": {"architecture": SOFTMAX, "features": 3},
+    "several-labels": {"architecture": ELMAN, "several": True, "features": 2},
+    "several-labels-gru": {"architecture": GRU, "several": True},
+    "several-labels-lstm-max": {"architecture": LSTM, "several": True, "pool": "max"},
+    "several-labels-softmax": {"architecture": SOFTMAX, "several": True},
     "lstm-tag-scaled": {"architecture": find("lstm", "tag"), "embedding": 19, "features": 2},
     "window-relu": {"architecture": WINDOW, "activation": "relu", "features": 2, "radius": 1},
     "window-sigmoid": {

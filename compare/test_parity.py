@@ -10,7 +10,7 @@ from manual.adam import adam_step
 from manual.sgd import sgd_step
 from rnn_torch.models.registry import ELMAN
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
-from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results, tensors
+from rnn_torch.teaching.parity import IMPLEMENTATIONS, random_case, results, tensors, torch_loss
 
 every_dtype = pytest.mark.parametrize("dtype", TOLERANCE)
 
@@ -60,7 +60,7 @@ def test_100_sgd_steps(kind, impl, clip):
     for step in range(100):
         batch = random_case(seed=100 + step, lengths=[6, 0, step % 9, 2], **kind)
         optimizer.zero_grad()
-        loss = net.loss(*tensors(batch))
+        loss = torch_loss(net, batch)
         loss.backward()
         for parameter in net.parameters():
             if clip and parameter.grad.norm() > clip:

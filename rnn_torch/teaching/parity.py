@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+import manual.several_labels
 from manual.words import Array, Weights
 from rnn_torch.models.network import as_module
 from rnn_torch.models.registry import Architecture, Sizes
+from rnn_torch.modules.losses import several_labels
 
 IMPLEMENTATIONS = ("autograd", "fused", "manual")
 WORDS = 11  # few, so that they repeat
@@ -28,6 +30,11 @@ class Case(NamedTuple):
     scale: Array | None
     switches: dict[str, str]
 
+    @property
+    def several(self) -> bool:
+        """Whether its labels are (B, C), of which any number may apply."""
+        return self.labels.dtype == bool
+
     def module(self, impl: str, sparse: bool = False) -> Any:
         return as_module(self.architecture, self.weights, impl=impl, sparse=sparse, **self.switches)
 
@@ -42,6 +49,7 @@ def random_case(
     features: int | None = None,
     dtype: str = "float64",
     radius: int = 2,
+    several: bool = False,
     **switches: str,
 ) -> Case:
     """The padding holds ids that are out of range."""
@@ -58,7 +66,9 @@ def random_case(
     tokens = rng.integers(WORDS, size=(B, T, features) if features else (B, T))
     tokens[np.arange(T) >= np.array(lengths)[:, None]] = rng.choice([-1, WORDS, 10**9])
     scale = rng.normal(size=tokens.shape).astype(dtype) if features else None
-    labels = rng.integers(max(classes, 2), size=(B, T) if architecture.per_word else B)
+    labels: Array = rng.integers(max(classes, 2), size=(B, T) if architecture.per_word else B)
+    if several:
+        labels = rng.random((B, classes)) < 0.4
     weights = {name: value.astype(dtype) for name, value in weights.items()}
     return Case(architecture, weights, tokens, np.array(lengths), labels, scale, switches)
 
@@ -75,13 +85,19 @@ def results(case: Case, impl: str, sparse: bool = False, device: str = "cpu") ->
 def _manual(case: Case, sparse: bool) -> tuple[Array, float, Weights]:
     architecture, weights, tokens, lengths, labels, scale, switches = case
     twin = architecture.twin
-    loss, grads = twin.loss_and_grads(weights, tokens, lengths, labels, scale, sparse, **switches)
+    y, saved = twin.forward(weights, tokens, lengths, scale, **switches)
+    if case.several:
+        loss, dy = manual.several_labels.loss_and_dy(y, labels)
+        grads = twin.backward(weights, saved, dy, sparse, **switches)
+    else:
+        batch = tokens, lengths, labels, scale
+        loss, grads = twin.loss_and_grads(weights, *batch, sparse, **switches)
     for name, grad in grads.items():
         if isinstance(grad, tuple):
             touched, values = grad
             grads[name] = np.zeros_like(weights[name])
             grads[name][touched] = values
-    return twin.forward(weights, tokens, lengths, scale, **switches)[0], loss, grads
+    return y, loss, grads
 
 
 def tensors(case: Case, device: Any = "cpu") -> list[Any]:
@@ -90,10 +106,17 @@ def tensors(case: Case, device: Any = "cpu") -> list[Any]:
     return [None if array is None else torch.tensor(array, device=device) for array in arrays]
 
 
+def torch_loss(net: Any, case: Case) -> torch.Tensor:
+    tokens, lengths, labels, scale = tensors(case, next(net.parameters()).device)
+    if case.several:
+        return several_labels(net(tokens, lengths, scale), labels)
+    return net.loss(tokens, lengths, labels, scale)
+
+
 def _torch(net: Any, case: Case) -> tuple[Array, float, Weights]:
     names, parameters = zip(*net.named_parameters(), strict=True)
-    tokens, lengths, labels, scale = tensors(case, parameters[0].device)
-    loss = net.loss(tokens, lengths, labels, scale)
+    tokens, lengths, _, scale = tensors(case, parameters[0].device)
+    loss = torch_loss(net, case)
     # A batch with no steps never touches the recurrence, whose gradients are then zeros.
     grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
     arrays = [grad.to_dense().numpy(force=True) for grad in grads]
