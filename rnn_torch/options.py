@@ -39,8 +39,9 @@ class Reading:
         None, list, "The texts' column: a name, or a number from 1. Several are joined.", many=True
     )
     label_column: Any = _option(
-        None, str, "The labels' column: a name, or a number from 1.", many=True
+        None, list, "The labels' column. Several are a 0/1 column for each label.", many=True
     )
+    label_separator: str | None = _option(None, str, "The sign between a cell's several labels.")
     delimiter: str | None = _option(None, str, "The separator, if not , ; | or a tab.")
     header: bool | None = _option(None, bool, "Whether the first row names the columns.")
     encoding: str = _option("utf-8", str, "The data files' encoding.")
@@ -171,11 +172,10 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     if kind is list:
         return _one_or_several(name, value)
     if kind is str and isinstance(value, list | tuple):
-        reason = ", and a text has one label" if field.name == "label_column" else ""
-        raise InputError(f"{name} takes one value{reason}; it was given {list(value)}")
+        raise InputError(f"{name} takes one value; it was given {list(value)}")
     if kind is str and isinstance(value, os.PathLike):
         return os.fspath(value)
-    if field.name in ("label_column", "sheet") and isinstance(value, int):
+    if field.name == "sheet" and isinstance(value, int):
         return str(value)
     if allowed and value not in allowed:
         raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")

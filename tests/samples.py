@@ -43,6 +43,20 @@ def topics(classes, per_class, seed=0):
     return rows
 
 
+TOPICS = {"price": "cheap", "delivery": "late", "service": "rude", "quality": "broken"}
+
+
+def feedback(count=400, seed=0):
+    """(labels, text) pairs, with a word for each label that applies."""
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        labels = sorted(name for name in TOPICS if rng.random() < 0.3)
+        words = [*rng.choices(FILLER, k=rng.randint(3, 8)), *map(TOPICS.get, labels)]
+        rng.shuffle(words)
+        rows.append((labels, " ".join(words)))
+    return rows
+
+
 def ordered(count=600, seed=0):
     """Whichever of two words comes last decides, with fillers around both: no n-gram can tell."""
     rng, rows = random.Random(seed), []

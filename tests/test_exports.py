@@ -132,8 +132,8 @@ def test_label_studios_choices_train_and_are_predicted(cli, tmp_path):
     cli("predict", "model.safetensors", "--file", "a.json", "--out", "b.jsonl")
     written = list(map(json.loads, (tmp_path / "b.jsonl").read_text().splitlines()))
     assert [(r["predicted"], r["data"]["text"]) for r in written] == REVIEWS
-    with pytest.raises(InputError, match="several labels"):
-        rows([*tasks, task("both", choice("positive", "negative"))])
+    both = rows([*tasks, task("both", choice("positive", "negative"))])[-1]
+    assert both == (("positive", "negative"), "both")
 
 
 @pytest.mark.parametrize("form", ["label", "accept", "csv"])
@@ -162,13 +162,13 @@ def test_hugging_faces_class_numbers_get_their_names(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "finding"),
     [
-        (["a", "b", "a; b"], "'a; b' lists several"),
-        (["0", "3", "17", "0,17"], "'0,17' lists several"),
-        (["a|b", "b|c", "a|c", "c|b"], "lists several"),
-        (["a", "b", "c", "a b", "b c"], "lists several"),
+        (["a", "b", "a; b"], "'a; b' seems to list several"),
+        (["0", "3", "17", "0,17"], "'0,17' seems to list several"),
+        (["a|b", "b|c", "a|c", "c|b"], "seems to list several"),
+        (["a", "b", "c", "a b", "b c"], "seems to list several"),
         (['{"choices": ["a", "b"]}', "a"], "is JSON"),
-        (["['a', 'b']", "['c']"], "is JSON or a list"),
-        (["[0, 0, 1]", "[1, 0]"], "is JSON or a list"),
+        (["['a', 'b']", "c"], "is JSON or a list"),
+        (["[0, 0, 1]", "[1, 0]"], "words' tags"),
         (["O PER PER O", "O O LOC"], "a row of tags"),
         (["O,B-PER,O", "O,O,B-LOC"], "a row of tags"),
         (["B", "M", "E", "S"], "a word's tag"),
@@ -221,7 +221,7 @@ def test_a_surveys_further_header_rows_are_named(tmp_path, ids):
 def test_no_repeated_flag_is_dropped(cli, tmp_path):
     for name, seed in ("a", 0), ("b", 1), ("c", 2):
         samples.write_tsv(tmp_path / name, samples.reviews(40, seed))
-    for flag in "--label-column", "--sheet", "--entity":
+    for flag in "--sheet", "--entity":
         assert f"{flag} takes one value" in cli("train", "a", flag, "text", flag, "label").code
     assert (
         json.loads(cli("train", "a", "--test", "b", "--test", "c", "--json").out)["test"]["n"] == 80

@@ -211,8 +211,6 @@ def test_other_encodings_must_be_named(file, encoding, text):
         ('label,text\n1,a\n0,"b\n1,c\n', "line 3: broken quoting"),
         ('{"text": "a", "label": 1}\n{"text": \n', "line 2: not valid JSON"),
         ('{"text": "a", "label": 1}\n{"label": 0}\n', "line 2.*lacks the text"),
-        ('{"text": "a", "label": [1, 2]}\n{"text": "b", "label": [0]}\n', "line 1.*several labels"),
-        ("__label__a x\n__label__a __label__b y\n", "line 2: several labels"),
         ("My reviews\n" + BODY, "line 1: a ragged row.*a title needs a header"),
         (lines("well, {text} :: {label}").replace("well", "oh well"), "--delimiter"),
         (lines("{label},{text}|site {label}"), r"could be '\|', ','; give --delimiter"),

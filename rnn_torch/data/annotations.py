@@ -52,7 +52,8 @@ def read(records: Records, request: Request) -> Examples | None:
     how = request.how
     before = request.trained_on
     label = how.label_column or (before and before.label)
-    if request.labelled and label in records.columns and label not in samples:
+    is_plain = isinstance(label, tuple) or (label in records.columns and label not in samples)
+    if request.labelled and is_plain:
         return None  # plain labels are wanted
     raw_texts = [*_TEXTS, before.text] if before else _TEXTS
     has_text = any(name in raw_texts and name not in samples for name in records.columns)

@@ -74,8 +74,16 @@ def called(names: Sequence[str], wanted: str) -> list[int]:
 
 
 def one_text_each(request: Request) -> list[Request]:
-    """A request for each column of texts, where several are to be joined."""
+    """A request for each column of texts, where several are to be joined.
+
+    Of several columns of labels, each has just the first.
+    """
     how, before = request.how, request.trained_on
+    if isinstance(how.label_column, tuple):
+        how = dataclasses.replace(how, label_column=how.label_column[0])
+    if before and isinstance(before.label, tuple):
+        before = before._replace(label=before.label[0])
+    request = request._replace(how=how, trained_on=before)
     if isinstance(how.text_column, tuple):
         return [
             request._replace(how=dataclasses.replace(how, text_column=name))

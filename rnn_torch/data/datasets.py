@@ -201,6 +201,8 @@ def _several(paths: Sequence[Any], request: Request) -> Examples:
         raise InputError(f"a file is given twice among {shown(paths)}")
     first = reader.read(paths[0], request)
     like_the_first = request._replace(trained_on=request.trained_on or first.columns)
+    if first.several:
+        like_the_first = like_the_first._replace(several=True)
     return joined([first, *(reader.read(path, like_the_first) for path in paths[1:])])
 
 

@@ -5,6 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
+from manual.words import Array
 from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
@@ -27,8 +30,9 @@ class Columns(NamedTuple):
     """Where a table had its texts and labels: by name or, with no header, by number from 1."""
 
     text: str | Sequence[str]  # several are joined
-    label: str
+    label: str | tuple[str, ...]  # several hold 0 or 1
     unnamed: int = 0  # how many columns a table with no header had
+    separator: str | None = None  # between the labels of one cell
 
 
 class Table(NamedTuple):
@@ -39,6 +43,7 @@ class Table(NamedTuple):
     has_header: bool = True
     title: Sequence[Sequence[str]] = ()  # the rows above the header
     separator: str = ","
+    sheet: str | None = None  # its name in a workbook
     has_bom: bool = False  # without one, Excel does not read a CSV as UTF-8
 
     @property
@@ -94,6 +99,7 @@ class Request(NamedTuple):
     how: Reading
     labelled: bool = True  # or else texts to predict, of which no row may be left out
     tagged: bool | None = None  # whether tagged words are wanted, once the task is known
+    several: bool | None = None  # whether a text may have several labels, likewise
     trained_on: Columns | None = None  # a model's columns, which come before any guess
     exact_labels: bool = False  # the labels are classes, whatever they look like
     piece: PieceSize | None = None  # or else the file is read whole
@@ -108,7 +114,10 @@ class Request(NamedTuple):
 
 @dataclasses.dataclass
 class Examples:
-    """For a classifier a text and its label are strings; for a tagger, lists of words and tags."""
+    """For a classifier a text and its label are strings; for a tagger, lists of words and tags.
+
+    Where a text may have several labels, they are a tuple.
+    """
 
     source: str
     texts: list[Any]
@@ -126,6 +135,13 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    @property
+    def several(self) -> bool:
+        return not self.tagged and any(isinstance(label, tuple) for label in self.labels[:1])
+
+    def relative_weights(self) -> Array | None:
+        return np.array(self.weights) / np.mean(self.weights) if self.weights else None
 
     def where(self, index: int) -> str:
         source = self.sources[index] if self.sources else self.source
@@ -150,11 +166,14 @@ def joined(parts: Sequence[Examples]) -> Examples:
     for part in others:
         if part.tagged != first.tagged:
             raise InputError(f"only one of {first.source} and {part.source} holds tagged words")
+    labels = [label for part in parts for label in part.labels]
+    if any(part.several for part in parts):
+        labels = [label if isinstance(label, tuple) else (label,) for label in labels]
     return dataclasses.replace(
         first,
         source=f"{first.source} and {counted(len(others), 'more file')}",
         texts=[text for part in parts for text in part.texts],
-        labels=[label for part in parts for label in part.labels],
+        labels=labels,
         lines=[line for part in parts for line in part.lines],
         notes=[note for part in parts for note in part.notes],
         sources=[part.source for part in parts for _ in part.texts],

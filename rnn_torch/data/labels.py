@@ -42,7 +42,7 @@ def is_number(text: str) -> bool:
 
 def labelled(examples: Examples) -> Examples:
     """The rows that have a label. The others are counted in a note."""
-    labels = set(examples.labels)
+    labels = {label for label in examples.labels if isinstance(label, str)}
     missing = {label for label in labels if not label.strip()}
     words = {label for label in labels - missing if not is_number(class_key(label))}
     # Among numbers, NA stands for a missing value. Among words it may be a class.
@@ -70,11 +70,16 @@ def find_classes(examples: Examples, exact: bool = False) -> tuple[list[str], li
     return _in_order(list(classes)), [*_merges(classes), *_slips(examples, classes)]
 
 
+def numbers_of(classes: Sequence[str]) -> list[float] | None:
+    """If they are all numbers."""
+    keys = list(map(class_key, classes))
+    return [float(key.replace(",", ".")) for key in keys] if all(map(is_number, keys)) else None
+
+
 def _in_order(classes: list[str]) -> list[str]:
     """Numbers by value, and words by alphabet."""
-    if all(is_number(class_key(label)) for label in classes):
-        return sorted(classes, key=lambda label: (float(class_key(label).replace(",", ".")), label))
-    return sorted(classes, key=lambda label: (label.casefold(), label))
+    keys: Sequence[float | str] = numbers_of(classes) or [label.casefold() for label in classes]
+    return [label for _, label in sorted(zip(keys, classes, strict=True))]
 
 
 def _check_count(examples: Examples, classes: list[str]) -> None:

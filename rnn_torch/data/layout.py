@@ -3,12 +3,13 @@
 Each choice needs firm evidence. Where two readings are plausible, the error names the flag.
 """
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rnn_torch.data import tags
+from rnn_torch.data import label_sets, tags
 from rnn_torch.data.columns import (
     SAMPLE,
     USUAL_NAMES,
@@ -33,6 +34,7 @@ SEPARATORS = "\t|;,"
 TITLE_ROWS = 20  # rows that may stand above a header
 NAME_WORDS = 3  # a column's name has no more words than this
 SHOWN_COLUMNS = 40
+_AGAIN = " With a 0/1 column for each label, give that flag for each."
 
 
 # The separator.
@@ -147,7 +149,7 @@ def _has_known_names(row: Row, request: Request) -> bool:
         return all(called(row.cells, name) for name in flags)
     if before is None or before.unnamed:
         return False
-    return bool(called(row.cells, str(before.text)) and called(row.cells, before.label))
+    return bool(called(row.cells, str(before.text)) and called(row.cells, str(before.label)))
 
 
 def _named_header(rows: list[Row], request: Request) -> Row | None:
@@ -266,9 +268,10 @@ class Choice(NamedTuple):
         found = self.asked(role) or candidates
         if len(found) != 1:
             problem = "cannot tell which column holds" if found else "no column seems to hold"
+            again = _AGAIN if role == "label" and found and not holding else ""
             raise InputError(
                 f"{self.source}: {problem} the {holding or role + 's'}. The columns are "
-                f"{shown(self.titles, SHOWN_COLUMNS)}; name one with --{role}-column."
+                f"{shown(self.titles, SHOWN_COLUMNS)}; name one with --{role}-column.{again}"
             )
         return found[0]
 
@@ -291,3 +294,25 @@ def text_and_label(choice: Choice, columns: Sequence[Sequence[str]]) -> tuple[in
     if label == text:
         raise InputError(f"{choice.source}: --text-column and --label-column name the same column")
     return text, label
+
+
+def label_columns(choice: Choice, columns: Sequence[Sequence[str]]) -> list[int]:
+    """Those that hold 0 or 1 for a label each, if the table has its labels in that form."""
+    request, before = choice.request, choice.request.trained_on
+    asked = request.how.label_column
+    if not request.labelled or isinstance(asked, str):
+        return []
+    if asked is None and before and isinstance(before.label, tuple):
+        is_alike = any(called(choice.names, name) for name in before.label)
+        asked = before.label if is_alike or before.unnamed == choice.width else None
+    if asked is not None:
+        each = (dataclasses.replace(request.how, label_column=name) for name in asked)
+        choices = (choice._replace(request=request._replace(how=how)) for how in each)
+        return list(dict.fromkeys(one.column("label", []) for one in choices))
+
+    if request.several is False or not choice.names or named(choice.names, "label", request):
+        return []
+    texts = named(choice.names, "text", request)
+    candidates = by_content("label", columns, [i for i in range(choice.width) if i not in texts])
+    is_firm = all(label_sets.holds_zeros_and_ones(columns[i]) for i in candidates)
+    return candidates if is_firm and len(candidates) > 1 else []

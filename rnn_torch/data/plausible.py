@@ -1,27 +1,25 @@
 """Asks whether a reading can be right, since a misread file still trains, and often scores well."""
 
-import ast
-import contextlib
 import itertools
 import re
 import statistics
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rnn_torch.data import tags
+from rnn_torch.data import label_sets, tags
+from rnn_torch.data.columns import SAMPLE
 from rnn_torch.data.examples import Examples, counted, shown
 from rnn_torch.data.labels import BIG_CLASS, class_key
 from rnn_torch.errors import InputError
 
-MAX_PARSED = 10_000  # characters of a label
 MAX_HEADER_ROWS = 3
+REPEATING = 0.25  # of the rows; that many do not list a label twice by a slip
 _JSON = re.compile(r'\{\s*"[^"]*"\s*:.*\}|\[\s*\{\s*".*\]', re.DOTALL)
 _LIST_SIGNS = re.compile(r"[,;|\n]")
 _WEAKER_SIGNS = re.compile(r"[\s/+&#]")  # which the name of one class often has too
 _HALF = re.compile(r"\d+,[05]")  # a rating with a decimal comma
-_SEVERAL = "Each text must have one label."
+_PLAIN = "Give each text a label, or in every row a list of labels."
 _TAGGED = "For a tagger, give a word a line with its tag, or one tag for each word of a text."
 
 
@@ -36,6 +34,8 @@ def check(examples: Examples, exact_labels: bool) -> None:
     doubts: list[Callable[[Examples], Doubt | None]]
     if examples.tagged:
         doubts = [_misplaced_spans, _types_that_are_places]
+    elif examples.several:
+        doubts = [] if exact_labels else [_lists_of_tags]
     else:
         doubts = [] if exact_labels else [_more_header_rows, _tags, _structures, _lists]
     for doubt in filter(None, (find(examples) for find in doubts)):
@@ -75,19 +75,12 @@ def _more_header_rows(examples: Examples) -> Doubt | None:
 
 def _is_structure(label: str) -> bool:
     """JSON, or a list or a dict as Python prints it."""
-    label = label.strip()
-    if _JSON.fullmatch(label):
-        return True
-    if label.startswith(("[", "{", "('")) and len(label) < MAX_PARSED:
-        unparsed = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with contextlib.suppress(*unparsed), warnings.catch_warnings(action="ignore"):
-            return isinstance(ast.literal_eval(label), list | tuple | set | dict)
-    return False
+    return bool(_JSON.fullmatch(label.strip())) or label_sets.parsed(label) is not None
 
 
 def _structures(examples: Examples) -> Doubt | None:
     for label in filter(_is_structure, _classes(examples)):
-        return _of_class(examples, label, "is JSON or a list, not a class", _SEVERAL)
+        return _of_class(examples, label, "is JSON or a list, not a class", _PLAIN)
     return None
 
 
@@ -121,7 +114,19 @@ def _lists(examples: Examples) -> Doubt | None:
             lengths = {len(parts[label]) for label in lists}
             is_firm = len(of_classes) > 1 or (bool(of_classes) and recombine and len(lengths) > 2)
         if is_firm:
-            return _of_class(examples, (of_classes or lists)[0], "lists several labels", _SEVERAL)
+            label = (of_classes or lists)[0]
+            remedy = f"If it does, give --label-separator {signs.findall(label)[0]!r}."
+            return _of_class(examples, label, "seems to list several labels", remedy)
+    return None
+
+
+def _lists_of_tags(examples: Examples) -> Doubt | None:
+    """A text has each label once, but many of its words have the same tag."""
+    repeating = [row for row, own in enumerate(examples.labels) if len(set(own)) < len(own)]
+    some = [label for own in examples.labels[:SAMPLE] for label in own]
+    if len(repeating) > REPEATING * len(examples) or tags.holds_tags(some):
+        row = (repeating or [0])[0]
+        return Doubt(row, f"{shown(examples.labels[row], 5)} are words' tags, not labels", _TAGGED)
     return None
 
 

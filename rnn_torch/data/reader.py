@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_torch import files
-from rnn_torch.data import conll, foreign, layout, plausible, records, tables, workbook
+from rnn_torch.data import conll, foreign, label_sets, layout, plausible, records, tables, workbook
 from rnn_torch.data.examples import Examples, PieceSize, Request, Table, shown
 from rnn_torch.data.labels import labelled
 from rnn_torch.data.tags import Word, holds_tags, in_bio, spelling_of
@@ -30,7 +30,7 @@ def read(data: object, request: Request) -> Examples:
     if not request.labelled:
         return _to_predict(examples)
     if not examples.tagged:
-        examples = labelled(examples)
+        examples = labelled(label_sets.read(examples, request))
     plausible.check(examples, request.exact_labels)
     return examples
 
@@ -141,17 +141,15 @@ def _fasttext(lines: Iterable[str], source: str, request: Request) -> Iterator[E
     for piece in request.pieces(enumerate(lines, 1), lambda pair: len(pair[1])):
         texts, labels, numbers = [], [], []
         for n, line in piece:
-            before, *rest = _FASTTEXT.split(line)
-            if len(rest) > 2:
-                raise InputError(f"{source}, line {n}: several labels; each text must have one")
+            parts = _FASTTEXT.split(line)  # stretches of text, with a label between each two
             if line.strip() or not request.labelled:
-                label, after = rest or ("", "")
-                texts.append((before + after).strip())
-                labels.append(label)
+                texts.append("".join(parts[::2]).strip())
+                labels.append(label_sets.as_read(parts[1::2]) or "")
                 numbers.append(n)
         examples = Examples(source, texts, labels, numbers)
         if not request.labelled:
-            examples.table = Table(["label", "text"], [labels, texts])
+            cells = [" ".join(x) if isinstance(x, tuple) else x for x in labels]
+            examples.table = Table(["label", "text"], [cells, texts])
         yield examples
 
 
@@ -183,7 +181,7 @@ def _folder(root: Path, encoding: str) -> Examples:
 
 
 def _pairs(data: object, request: Request) -> Examples:
-    """(label, text) pairs. The text may be a list of tokens, and then the label a list of tags."""
+    """(label, text) pairs. A list of labels has several or, beside a list of tokens, their tags."""
     source = "the data"
     if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
         raise InputError("data must be a path, a data set's name, a frame or (label, text) pairs")
@@ -199,7 +197,7 @@ def _pairs(data: object, request: Request) -> Examples:
         if not (isinstance(item, tuple | list) and len(item) == 2):
             raise InputError(f"{examples.where(i)}: expected (label, text), not {shown([item])}")
         label, text = item
-        examples.tagged |= i == 0 and isinstance(label, list | tuple)
+        examples.tagged |= i == 0 and isinstance(label, list | tuple) and not isinstance(text, str)
         words = isinstance(text, list | tuple) and all(isinstance(word, str) for word in text)
         if examples.tagged:
             valid = words and isinstance(label, list | tuple) and len(label) == len(text)
@@ -209,7 +207,7 @@ def _pairs(data: object, request: Request) -> Examples:
             sentences.append([Word(*pair, i + 1) for pair in zip(text, label, strict=True)])
         elif words or isinstance(text, str):
             examples.texts.append(" ".join(text) if words else text)
-            examples.labels.append(records.cell(label))
+            examples.labels.append(records.label_of(label))
         else:
             raise InputError(f"{examples.where(i)}: in (label, text), {text!r:.40} is not a text")
     if examples.tagged:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_torch.data import annotations, exports, tables
+from rnn_torch.data import annotations, exports, label_sets, tables
 from rnn_torch.data.columns import SAMPLE
 from rnn_torch.data.examples import ABSENT, Examples, Records, Request, Table, is_list, shown
 from rnn_torch.data.values import json_number
@@ -46,13 +46,23 @@ def cell(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def label_of(value: Any) -> str | label_sets.Labels:
+    if not (is_list(value) or isinstance(value, set | frozenset)):
+        return cell(value)
+    items = list(map(cell, sorted(value, key=str) if isinstance(value, set | frozenset) else value))
+    return _NESTED if any(map(is_list, value)) or _NESTED in items else label_sets.as_read(items)
+
+
 def flat(examples: Examples) -> Examples:
     if examples.tagged:
         return examples
-    for column, what in (examples.labels, "several labels"), (examples.texts, "a list for a text"):
+    for column, what in (
+        (examples.labels, "an object for a label"),
+        (examples.texts, "a list for a text"),
+    ):
         for i in [i for i, value in enumerate(column) if "\0" in value]:
             if _NESTED in column[i]:
-                raise InputError(f"{examples.where(i)}: {what}; a row has one text and one label")
+                raise InputError(f"{examples.where(i)}: {what}; give plain text")
             if _BINARY in column[i]:
                 raise InputError(f"{examples.where(i)}: not UTF-8 text")
     return examples
@@ -66,6 +76,10 @@ def _examples(records: Records, request: Request) -> Examples:
         names = list(records.columns)
         cells = [[v if type(v) is str else cell(v) for v in records.columns[n]] for n in names]
         examples = tables.from_columns(names, cells, records.lines, records.source, request)
+        label = examples.columns.label if examples.columns and request.labelled else None
+        for name, values in records.columns.items():
+            if name.strip() == label and not examples.tagged:  # again, now with their lists
+                examples.labels = [v if type(v) is str else label_of(v) for v in values]
     examples.unit = records.unit
     examples.notes += notes
     if not request.labelled and not examples.tagged:

@@ -11,6 +11,7 @@ from manual.words import Array
 HELD_OUT_ROWS, HELD_OUT_PER_CLASS, MAX_HELD_OUT_SHARE = 1000, 50, 0.05
 HELD_OUT_SENTENCES = 400  # for a tagger; each has a few entities
 MIN_HELD_OUT_SHARE = 0.02
+ROWS_FOR_THRESHOLDS, THRESHOLD_ROWS_PER_CLASS = 20_000, 200  # with fewer rows, folds are better
 MAX_ANSWERS = 1 << 27  # rows times classes, whose logits cross-validation keeps
 # More folds train on more of the rows each. They are as many as this much work allows.
 FOLD_WORK, MIN_FOLDS, MAX_FOLDS = 12_000, 3, 10
@@ -104,10 +105,13 @@ def hold_out(groups: Array, classes: Array | None, share: float) -> Array:
     return rows[sizes <= max(MAX_GROUP_SHARE * share * len(groups), sizes.min())]
 
 
-def split(groups: Array, classes: Array | None, work: float, once: bool = False) -> Split:
+def split(
+    groups: Array, classes: Array | None, work: float, once: bool = False, thresholds: bool = False
+) -> Split:
     """Cross-validation for small data, and one part held out of large data, or if `once`.
 
-    `work` is what an epoch costs, counted in short texts.
+    `work` is what an epoch costs, counted in short texts. With `thresholds`, each class has one to
+    be chosen, which takes more rows.
     """
     rows, firsts = len(groups), np.unique(groups)
     groups_by_class = np.array([len(firsts)]) if classes is None else np.bincount(classes[firsts])
@@ -117,6 +121,9 @@ def split(groups: Array, classes: Array | None, work: float, once: bool = False)
     enough = max(HELD_OUT_ROWS, HELD_OUT_PER_CLASS * len(groups_by_class)) / rows
     if classes is None:
         enough = HELD_OUT_SENTENCES / rows
+    if thresholds and rows >= ROWS_FOR_THRESHOLDS:
+        share = max(THRESHOLD_ROWS_PER_CLASS * len(groups_by_class) / rows, MIN_HELD_OUT_SHARE)
+        return Split("held out", [hold_out(groups, classes, min(share, 1 / MAX_FOLDS))])
     if enough <= MAX_HELD_OUT_SHARE or rows * len(groups_by_class) > MAX_ANSWERS:
         share = min(max(enough, MIN_HELD_OUT_SHARE), MAX_HELD_OUT_SHARE)
         return Split("held out", [hold_out(groups, classes, share)])

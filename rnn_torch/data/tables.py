@@ -1,13 +1,14 @@
 """The examples in a table of strings, whole or a piece at a time."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from rnn_torch.data import annotations, dialect, exports
+from rnn_torch.data import annotations, dialect, exports, label_sets
 from rnn_torch.data.columns import called, one_text_each
 from rnn_torch.data.dialect import Row, non_blank, usual_width
 from rnn_torch.data.examples import Columns, Examples, Records, Request, Table, counted, shown
-from rnn_torch.data.layout import Choice, find_header, find_separator, text_and_label
+from rnn_torch.data.layout import Choice, find_header, find_separator, label_columns, text_and_label
 from rnn_torch.data.tagged_tables import a_sentence_a_row, a_word_a_row
 from rnn_torch.errors import InputError
 
@@ -114,8 +115,16 @@ def from_columns(
     if not lines:
         raise InputError(f"{source} has a header but no rows")
     choice = Choice(names, len(columns), source, request)
+    marked = label_columns(choice, columns)
     requests = one_text_each(request)
-    if len(requests) == 1 and request.tagged is not False:
+    if marked:  # the first stands for them all while the texts are found
+        first = names[marked[0]] if names else str(marked[0] + 1)
+        requests = [
+            each._replace(how=dataclasses.replace(each.how, label_column=first))
+            for each in requests
+        ]
+    elif len(requests) == 1 and request.tagged is not False:
+        choice = choice._replace(request=requests[0])
         examples = a_word_a_row(choice, columns, lines)
         if not examples and request.labelled:
             examples = a_sentence_a_row(choice, columns, lines)
@@ -130,9 +139,11 @@ def from_columns(
     titles = choice.titles
     text_titles = [titles[i] for i in text_at]
     note = f"{source}: texts in column {' and '.join(map(repr, text_titles))}"
-    if label_at is not None:
+    if marked:
+        note += f", a label in each of {shown(titles[i] for i in marked)}"
+    elif label_at is not None:
         note += f", labels in column {titles[label_at]!r}"
-    return Examples(
+    examples = Examples(
         source,
         texts=list(map("\n".join, zip(*(columns[i] for i in text_at), strict=True))),
         labels=[""] * len(lines) if label_at is None else list(columns[label_at]),
@@ -145,6 +156,21 @@ def from_columns(
         ),
         table=None if request.labelled else Table(names or titles, columns, bool(names)),
     )
+    if marked:
+        _label_by_columns(examples, {titles[i]: columns[i] for i in marked}, request)
+    return examples
+
+
+def _label_by_columns(
+    examples: Examples, columns: dict[str, Sequence[str]], request: Request
+) -> None:
+    assert examples.columns is not None
+    examples.labels = label_sets.from_columns(columns, examples)
+    used = {name for labels in examples.labels for name in labels}
+    if (unused := [name for name in columns if name not in used]) and not request.trained_on:
+        examples.notes.append(f"No row has the label {shown(unused)}, so it is left out.")
+    names = tuple(name for name in columns if name in used)
+    examples.columns = examples.columns._replace(label=names or tuple(columns))
 
 
 def _check_trained_on(choice: Choice) -> None:

@@ -60,7 +60,8 @@ def read(content: bytes, source: str, request: Request) -> Iterator[Examples]:
         _refuse_formulas(examples)
         if examples.table:
             typed = [waiting.pop(line) for line in examples.lines]
-            examples.table = examples.table._replace(columns=_as_columns(typed, width, examples))
+            columns = _as_columns(typed, width, examples)
+            examples.table = examples.table._replace(columns=columns, sheet=sheet.title)
         if len(names) > 1 and request.how.sheet is None:
             note = f"Read the sheet {sheet.title!r} of {shown(names)}; --sheet names another."
             examples.notes.insert(0, note)

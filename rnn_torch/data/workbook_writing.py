@@ -14,6 +14,7 @@ from rnn_torch.data.values import Changes, Report
 from rnn_torch.errors import InputError, needing
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's
+MAX_SHEET_NAME = 31
 MAX_EXACT_NUMBER = 10**15  # Excel rounds longer ones
 FIRST_DAY = 1900, 3  # year and month; Excel's calendar has a 29 February 1900, and no year before
 _FORMATS: dict[type, str] = {
@@ -38,11 +39,13 @@ def write(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
     how = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
     try:
         with xlsxwriter.Workbook(path, how) as book:
-            sheet, row = book.add_worksheet(), 0
+            row = 0
             styles = {
                 kind: book.add_format({"num_format": form}) for kind, form in _FORMATS.items()
             }
             for number, table in enumerate(pieces):
+                if number == 0:
+                    sheet = book.add_worksheet(_sheet_name(table.sheet))
                 top = table.top if number == 0 else []
                 width = max(map(len, [table.names, *top]))
                 reports = [changes.in_column(name) for name in [*table.names, *[""] * width]]
@@ -56,6 +59,11 @@ def write(pieces: Iterable[Table], path: Path, changes: Changes) -> None:
                     row += 1
     except xlsxwriter.exceptions.XlsxFileError as error:
         raise OSError(str(error)) from None
+
+
+def _sheet_name(name: str | None) -> str | None:
+    """Other programs allow more in one than Excel does."""
+    return re.sub(r"[][:*?/\\]", " ", name or "")[:MAX_SHEET_NAME].strip("'") or None
 
 
 def _is_exact_number(value: Any) -> bool:
