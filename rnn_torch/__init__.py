@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from rnn_torch.modules.two_way import RecurrentTagger
     from rnn_torch.modules.window import WindowTagger
     from rnn_torch.pages.explanation import Explanation
-    from rnn_torch.prediction import Entity, Prediction
+    from rnn_torch.prediction import Entity, Labels, Prediction
     from rnn_torch.scores import Scores, Summary
     from rnn_torch.tasks.classification import Classifier
+    from rnn_torch.tasks.counting import Share
+    from rnn_torch.tasks.several_labels import MultiLabelClassifier
     from rnn_torch.tasks.tagging import Tagger
     from rnn_torch.teaching.check import check_backward
     from rnn_torch.text.tokenizer import tokenize
@@ -41,9 +43,12 @@ __all__ = [
     "InputError",
     "JoinedClassifier",
     "LSTMClassifier",
+    "Labels",
+    "MultiLabelClassifier",
     "Prediction",
     "RecurrentTagger",
     "Scores",
+    "Share",
     "SoftmaxClassifier",
     "Summary",
     "Tagger",
@@ -70,9 +75,12 @@ _HOMES = {
     "JoinedClassifier": "modules.joined",
     "LSTM": "modules.rnn",
     "LSTMClassifier": "modules.lstm",
+    "Labels": "prediction",
+    "MultiLabelClassifier": "tasks.several_labels",
     "Prediction": "prediction",
     "RecurrentTagger": "modules.two_way",
     "Scores": "scores",
+    "Share": "tasks.counting",
     "SoftmaxClassifier": "modules.softmax",
     "Summary": "scores",
     "Tagger": "tasks.tagging",

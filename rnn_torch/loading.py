@@ -13,13 +13,17 @@ from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.options import BACKENDS
 from rnn_torch.tasks.classification import Classification, Classifier
+from rnn_torch.tasks.counting import Record
+from rnn_torch.tasks.several_labels import SeveralLabels
 from rnn_torch.tasks.tagging import Tagging
 from rnn_torch.tasks.task import Task
 from rnn_torch.text.interface import Header
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Tagging)}
-# The data decides between a Classifier and a Tagger. With Any for the second, as in typeshed, a
-# type checker knows the usual one, and `isinstance(model, Tagger)` gives it the other.
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (Classification, SeveralLabels, Tagging)
+}
+# The data decides what kind of model it is. With Any for the rarer kinds, as in typeshed, a type
+# checker knows the usual one, and `isinstance(model, Tagger)` gives it another.
 TrainedModel = Classifier | Any
 
 
@@ -61,7 +65,8 @@ def _from_version_1(header: Header) -> Header:
 def _from_version_2(header: Header) -> Header:
     """Its networks go on reading text as they did when they were trained."""
     as_then = {"folded": False, "space_before": True, "skips_unknown": False}
-    return header | as_then | {"joined": [member | as_then for member in header["joined"]]}
+    joined = [member | as_then for member in header["joined"]]
+    return header | as_then | {"joined": joined, "counting": None}
 
 
 def _model(tensors: Weights, header: Header, backend: str) -> TrainedModel:
@@ -72,17 +77,28 @@ def _model(tensors: Weights, header: Header, backend: str) -> TrainedModel:
     members = [_network(*part, task) for part in model_file.networks(header, tensors)]
     model = task.model(Joined(members) if len(members) > 1 else members[0], backend)
     if header["columns"] is not None:
-        text, label, unnamed = model.columns = Columns(*header["columns"])
-        named = [text, label] if isinstance(text, str) else [*text, label]
-        require(len(named) > 1 and all(isinstance(name, str) for name in named), "columns")
-        require(unnamed == 0 or all(0 < int(i) <= unnamed for i in named), "columns")
+        model.columns = _columns(Columns(*header["columns"]))
     require(header["summary"] is None or isinstance(header["summary"], dict), "summary")
     model.summary = header["summary"]
+    if header["counting"] is not None:
+        table = np.array(header["counting"], float)
+        require(len(table) == len(labels) and np.isfinite(table).all(), "counting")
+        require((table >= 0).all(), "counting")
+        model.counting = [Record(*row) for row in header["counting"]]
     return model
 
 
+def _columns(stored: Columns) -> Columns:
+    texts, labels = ([x] if isinstance(x, str) else list(x) for x in (stored.text, stored.label))
+    named = [*texts, *labels]
+    require(texts and labels and all(isinstance(name, str) for name in named), "columns")
+    require(stored.unnamed == 0 or all(0 < int(i) <= stored.unnamed for i in named), "columns")
+    require(isinstance(stored.separator, str | None), "columns")
+    return stored if isinstance(stored.label, str) else stored._replace(label=tuple(labels))
+
+
 def _network(header: Header, tensors: Weights, task: Task) -> Network:
-    architecture = registry.find(str(header["model"]), task.name)
+    architecture = registry.find(str(header["model"]), task.family)
     require(architecture, "model for the task")
     assert architecture is not None
     switches = {name: header[name] for name in architecture.switches}

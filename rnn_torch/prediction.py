@@ -25,6 +25,14 @@ class Guess(Prediction):
         return False
 
 
+class Labels(NamedTuple):
+    """Those that apply to a text, the likeliest first."""
+
+    labels: list[str]
+    probabilities: list[float]
+    known: bool = True  # whether the text has a word that the model knows
+
+
 class Entity(NamedTuple):
     """`text` is the input's [start:end]."""
 

@@ -21,7 +21,10 @@ class Figures(TypedDict):
 
 
 class Scores(TypedDict):
-    """For a tagger `n` counts sentences, F1 and `per_class` entities, and the rest words."""
+    """For a tagger `n` counts sentences, F1 and `per_class` entities, and the rest words.
+
+    With several labels on a text, accuracy asks for all of them, and `confusion` is empty.
+    """
 
     n: int
     loss: float
@@ -32,6 +35,9 @@ class Scores(TypedDict):
     labels: list[str]
     per_class: dict[str, Figures]
     confusion: list[list[int]]  # rows are the truth
+    micro_f1: NotRequired[float]  # with several labels
+    mae: NotRequired[float]  # of ratings: the mean absolute error of the median
+    constant_mae: NotRequired[float]  # and of the best constant
     words: NotRequired[int]
     precision: NotRequired[float]
     recall: NotRequired[float]
@@ -81,7 +87,9 @@ def without_large_matrices(summary: Summary) -> Summary:
 
 
 def never_predicted(scores: Scores) -> list[str]:
-    """The classes that occur, and that the model never answered."""
+    """The classes that occur, and that the model never answered, or of several never found."""
+    if "micro_f1" in scores:
+        return [name for name, of in scores["per_class"].items() if of["support"] and not of["f1"]]
     answered = np.any(scores["confusion"], axis=0)
     if "words" in scores:  # a type's tags are B- and I-
         found = {tag[2:] for tag, used in zip(scores["labels"], answered, strict=True) if used}
@@ -142,6 +150,33 @@ def class_scores(
     }
 
 
+def label_scores(
+    losses: Array,
+    true: Array,
+    found: Array,
+    labels: Sequence[str],
+    commonest: int,
+    independent: float,
+) -> Scores:
+    """`true` and `found` are (N, C). `commonest` counts the rows of the usual set of labels."""
+    counts = np.stack([(true & found).sum(axis=0), found.sum(axis=0), true.sum(axis=0)], axis=1)
+    by_label = [figures(*row) for row in counts.tolist()]
+    present = [by_label[c]["f1"] for c in np.flatnonzero(counts.any(axis=1))]
+    accuracy = float((true == found).all(axis=1).mean())
+    return {
+        "n": len(true),
+        "loss": float(losses.mean()),
+        "accuracy": accuracy,
+        "accuracy_interval": interval(accuracy, independent * len(true)),
+        "f1": float(np.mean(present or [0])),
+        "micro_f1": figures(*counts.sum(axis=0).tolist())["f1"],
+        "majority": commonest / len(true),
+        "labels": list(labels),
+        "per_class": dict(zip(labels, by_label, strict=True)),
+        "confusion": [],
+    }
+
+
 def per_class_rows(scores: Scores) -> list[list[str]]:
     """Each class's name, precision, recall, F1 and count, for a table."""
     return [
@@ -161,18 +196,29 @@ def _with_interval(value: float, bounds: list[float]) -> str:
 
 
 def main_figure(scores: Scores) -> str:
+    if "micro_f1" in scores:
+        return f"macro F1 {scores['f1']:.1%}, micro F1 {scores['micro_f1']:.1%}"
     if "f1_interval" in scores:
         return f"entity F1 {_with_interval(scores['f1'], scores['f1_interval'])}"
     return f"accuracy {_with_interval(scores['accuracy'], scores['accuracy_interval'])}"
 
 
 def headline(scores: Scores) -> str:
+    if "micro_f1" in scores:
+        return (
+            f"{main_figure(scores)}, all labels right {scores['accuracy']:.1%}, "
+            f"loss {scores['loss']:.4f} on {scores['n']:,} texts"
+        )
     if "words" in scores:
         return (
             f"{main_figure(scores)}, precision {scores['precision']:.1%}, "
             f"recall {scores['recall']:.1%} on {scores['n']:,} sentences"
         )
+    error = ""
+    if "mae" in scores:
+        error = f"; mean absolute error {scores['mae']:.2f}, "
+        error += f"a constant's {scores['constant_mae']:.2f}"
     return (
         f"{main_figure(scores)}, majority baseline {scores['majority']:.1%}, "
-        f"macro F1 {scores['f1']:.1%}, loss {scores['loss']:.4f} on {scores['n']:,} texts"
+        f"macro F1 {scores['f1']:.1%}, loss {scores['loss']:.4f} on {scores['n']:,} texts{error}"
     )

@@ -11,6 +11,9 @@ from rnn_torch.data import splits
 from rnn_torch.models import recipes
 from rnn_torch.options import Options
 from rnn_torch.scores import interval
+from rnn_torch.tasks.classification import Classification
+from rnn_torch.tasks.several_labels import SeveralLabels
+from rnn_torch.tasks.task import Truth
 from rnn_torch.text.copies import groups_of
 from rnn_torch.training import calibration
 from tests import samples
@@ -144,11 +147,21 @@ def test_a_little_more_data_changes_the_settings_only_a_little(classes):
         assert less.epochs - more.epochs in (0, 1)
 
 
-def test_calibration_finds_the_factors_that_made_the_labels():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("several", [False, True])
+def test_calibration_finds_the_factors_and_offsets_that_made_the_labels(several):
+    rng, prior = np.random.default_rng(0), np.array([-1.0, 0, 1])
     a, b = rng.normal(size=(2, 20_000, 3))
-    labels = (2.5 * a + 0.4 * b + rng.gumbel(size=a.shape)).argmax(axis=1)
-    assert calibration.factors([a, b], labels) == pytest.approx([2.5, 0.4], rel=0.07)
+    offsets = 0.8 * prior - several
+    logits = 2.5 * a + 0.4 * b + offsets
+    if several:
+        marks = logits > rng.logistic(size=a.shape)
+        task, truth = SeveralLabels([*"abc"]), Truth(marks.nonzero()[1], marks.sum(axis=1))
+    else:
+        labels = (logits + rng.gumbel(size=a.shape)).argmax(axis=1)
+        task, truth = Classification([*"abc"]), Truth(labels, np.ones_like(labels))
+    found = calibration.fitted([a, b], task, truth, prior)
+    assert found.factors == pytest.approx([2.5, 0.4], rel=0.07)
+    assert found.offsets == pytest.approx(offsets, abs=0.06)
 
 
 def test_probabilities_are_as_often_right_as_they_say():

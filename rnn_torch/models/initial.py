@@ -16,7 +16,7 @@ class Facts(NamedTuple):
 
     shapes: Shapes  # the word table comes first
     rng: np.random.Generator
-    shares: Array  # of each class or tag among the targets
+    prior: Array  # the logits that give each label its share of the targets
     mean_length: float
     batch_size: int
     pretrained: Array | None  # the table's first columns, with zeros where a feature has no vector
@@ -151,7 +151,7 @@ def _bias_rate(facts: Facts) -> float:
 
 
 def bag(facts: Facts) -> Start:
-    weights = {"W": np.zeros(facts.shapes["W"], np.float32), "b": np.log(facts.shares)}
+    weights = {"W": np.zeros(facts.shapes["W"], np.float32), "b": facts.prior}
     rates: dict[str, Array | float] = {"W": _per_text(facts), "b": _bias_rate(facts)}
     return Start(weights, rates, {"W": ADAPTIVE_BAG_RATE, "b": SLOW})
 
@@ -206,7 +206,7 @@ def memory(facts: Facts) -> Start:
             "W_hh": W_hh,
             "b_h": np.zeros(H),
             "W_hy": W_hy,
-            "b_y": np.log(facts.shares),
+            "b_y": facts.prior,
         },
         {"W_xh": table_rate, "W_hh": W_hh_rate, "W_hy": W_hy_rate, "b_y": _bias_rate(facts)},
         {"W_xh": SLOW, "W_hh": RECURRENT_ADAPTIVE_RATE / n, "W_hy": SLOW, "b_y": SLOW},
@@ -303,5 +303,5 @@ def window(facts: Facts) -> Start:
 
 def two_way(facts: Facts) -> Start:
     weights, rates = _tagger(facts)
-    weights["b_y"] = np.log(facts.shares)
+    weights["b_y"] = facts.prior
     return Start(weights, rates, dict.fromkeys(weights, 1.0) | {"embedding": ADAPTIVE_FEATURE_RATE})

@@ -109,10 +109,20 @@ class Network:
         return dataclasses.replace(self, weights=self.weights | output)
 
     def shifted(self, offsets: Array) -> "Network":
-        """The network whose logits are this one's plus a number for each class."""
+        """The network whose logits are this one's plus a number for each class, if any."""
+        if not len(offsets):
+            return self
         bias = self.architecture.output[-1]
         shifted = (self.weights[bias] + offsets).astype(np.float32)
         return dataclasses.replace(self, weights=self.weights | {bias: shifted})
+
+    def yes_or_no(self, output: int) -> "Network":
+        """The network with two logits: 0, and that one of this network's."""
+        pairs = {}
+        for name in self.architecture.output:
+            column = self.weights[name][..., output]
+            pairs[name] = np.stack([np.zeros_like(column), column], axis=-1)
+        return dataclasses.replace(self, weights=self.weights | pairs)
 
     def stored(self) -> tuple[Header, Weights]:
         """Its part of a model file: a header, and tensors."""

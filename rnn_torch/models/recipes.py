@@ -25,6 +25,7 @@ class Size(NamedTuple):
     rows: int
     characters: int
     classes: int
+    several: bool = False  # labels on a text
 
 
 class Span(NamedTuple):
@@ -218,6 +219,8 @@ def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
     )
     if recipe.evidence:
         settings = _for_evidence(settings, size)
+    if recipe.frozen_vectors and size.several:
+        settings = _for_rare_labels(settings, options)
     given = (
         {} if settings.optimizer == recipe.optimizer else {"lr": USUAL_RATES[settings.optimizer]}
     )
@@ -229,7 +232,8 @@ def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
 
 def _for_evidence(settings: Settings, size: Size) -> Settings:
     """The rate is shared among the epochs. More classes and fewer rows each call for more of it."""
-    more = (size.classes / 2) ** CLASSES_POWER * (USUAL_ROWS / size.rows) ** ROWS_POWER
+    rivals = 2 if size.several else size.classes  # a sigmoid answers only yes or no
+    more = (rivals / 2) ** CLASSES_POWER * (USUAL_ROWS / size.rows) ** ROWS_POWER
     prefixes = PREFIXES if size.characters < PREFIXES_UP_TO * size.classes else ()
     return dataclasses.replace(
         settings,
@@ -238,4 +242,15 @@ def _for_evidence(settings: Settings, size: Size) -> Settings:
         / max(settings.epochs, settings.recipe.epochs.least),
         hidden_size=initial.hidden_size_for(size.classes),
         ngram_sizes=(*settings.ngram_sizes, *prefixes),
+    )
+
+
+def _for_rare_labels(settings: Settings, options: Options) -> Settings:
+    """A rare label needs units of its own, and more and smaller steps to find them."""
+    epochs = settings.recipe.epochs.clip(2 * settings.epochs)
+    return dataclasses.replace(
+        settings,
+        epochs=options.epochs or epochs,
+        lr=settings.lr * settings.epochs / max(epochs, settings.epochs),
+        hidden_size=2 * settings.hidden_size,
     )

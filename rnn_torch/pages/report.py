@@ -32,7 +32,9 @@ def training_page(summary: Summary, findings: Findings) -> str:
     if scores := summary["test"] or summary["valid"]:
         part = "test" if summary["test"] else "valid"
         title = f"{summary['model']} model: {part} {main_figure(scores)}"
-        sections += [_classes(scores), _confusion(scores)]
+        sections.append(_classes(scores))
+        if scores["confusion"]:
+            sections.append(_confusion(scores))
     if findings.features:
         rows = zip(summary["labels"], map(" · ".join, findings.features), strict=True)
         table = html.table(["class", "words and phrases"], rows)

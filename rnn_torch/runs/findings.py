@@ -9,6 +9,7 @@ from manual.words import Array
 from rnn_torch.data.examples import Examples
 from rnn_torch.pages.report import Findings, Mistakes
 from rnn_torch.tasks.model import AnyModel
+from rnn_torch.tasks.several_labels import SeveralLabels
 from rnn_torch.tasks.task import Task
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.text.features import TextFeatures
@@ -42,6 +43,9 @@ def strongest_features(model: AnyModel, count: int) -> list[list[str]]:
     alone = Encoded.end_to_end(ids, np.ones(len(ids), np.int64), network.features.scale)
     logits = network.logits_of_encoded(alone, model.backend)
     lift = logits[1:] - logits[0]
+    if model.task.several:  # the labels are not rivals
+        strongest = np.argsort(-lift, axis=0, kind="stable")[:count]
+        return [[names[row] for row in rows[own]] for own in strongest.T]
     second, best = np.partition(lift, -2, axis=1)[:, -2:].T
     order = np.argsort(second - best, kind="stable")
     classes = lift.argmax(axis=1)[order]
@@ -50,6 +54,8 @@ def strongest_features(model: AnyModel, count: int) -> list[list[str]]:
 
 def surest_mistakes(task: Task, examples: Examples, logits: Array, count: int) -> Mistakes:
     """Those whose own label the model finds least likely."""
+    if isinstance(task, SeveralLabels):
+        return _surest_wrong_labels(task, examples, logits, count)
     truth, log_p = task.truth(examples), log_softmax(logits)
     rows = np.arange(len(examples)).repeat(truth.lengths)
     firsts = truth.lengths.cumsum() - truth.lengths
@@ -62,7 +68,25 @@ def surest_mistakes(task: Task, examples: Examples, logits: Array, count: int) -
             before, after = text[max(t - CONTEXT, 0) : t], text[t + 1 : t + 1 + CONTEXT]
             text = " ".join([*before, f"[{text[t]}]", *after])
         label, predicted = task.labels[truth.targets[i]], task.labels[log_p[i].argmax()]
-        where = examples.lines[rows[i]]
-        place = os.path.basename(examples.where(rows[i])) if examples.sources else str(where)
+        place = _place(examples, rows[i])
         mistakes.append((place, label, predicted, f"{np.exp(log_p[i].max()):.3f}", text))
     return Mistakes(examples.unit, mistakes)
+
+
+def _surest_wrong_labels(
+    task: SeveralLabels, examples: Examples, logits: Array, count: int
+) -> Mistakes:
+    """By each text's worst label, which it has and the model denies, or the reverse."""
+    true, p = task.wanted(task.truth(examples)), task.probabilities(logits)
+    found = p >= task.thresholds
+    sureness = (np.abs(p - true) * (found != true)).max(axis=1)
+    names, mistakes = np.array(task.labels, object), []
+    for row in np.argsort(-sureness, kind="stable")[: min(count, np.count_nonzero(sureness))]:
+        label, predicted = (", ".join(names[marks[row]]) or "(none)" for marks in (true, found))
+        place, text = _place(examples, row), examples.texts[row]
+        mistakes.append((place, label, predicted, f"{sureness[row]:.3f}", text))
+    return Mistakes(examples.unit, mistakes)
+
+
+def _place(examples: Examples, row: int) -> str:
+    return os.path.basename(examples.where(row)) if examples.sources else str(examples.lines[row])

@@ -78,13 +78,16 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
     entries = registry.named(options.model) if options.model else registry.ARCHITECTURES
     kinds = {entry.per_word for entry in entries}
     tagged = kinds.pop() if len(kinds) == 1 else None
+    if options.label_separator or isinstance(options.label_column, tuple):
+        tagged = False
     request = Request(options, tagged=tagged, exact_labels=options.exact_labels)
     train, valid, test = datasets.resolve(data, request)
     rows = sum(len(part or []) for part in (train, valid, test)) if data is None else len(train)
     told(train)
 
-    kind = next(task for task in TASKS.values() if task.per_word == train.tagged)
-    entries = [entry for entry in entries if entry.task == kind.name]
+    by_labels = {(task.per_word, task.several): task for task in TASKS.values()}
+    kind = by_labels[train.tagged, train.several]
+    entries = [entry for entry in entries if entry.task == kind.family]
     if not entries:
         raise InputError(
             f"{train.source} holds {kind.takes}, which --model {options.model} does not take"
@@ -95,7 +98,13 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
     architecture = _likeliest(entries, task, options, say)
     _check_options(architecture, options)
 
-    request = Request(options, tagged=train.tagged, trained_on=train.columns, exact_labels=True)
+    request = Request(
+        options,
+        tagged=train.tagged,
+        several=train.several,
+        trained_on=train.columns,
+        exact_labels=True,
+    )
     if options.valid is not None:
         valid = told(datasets.part(options.valid, request, "valid"))
     if options.test is not None:
@@ -111,7 +120,7 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
         vectors = _vectors(task, train, options, say)
     elif "vectors" in architecture.options and not options.textbook and _is_small_english(train):
         say("On English data of this size, --vectors english usually gains several points.")
-    partner = registry.partner(task.name, task.outputs)
+    partner = registry.partner(task.family, task.outputs)
     return Problem(
         task, architecture, options, train, valid, vocabulary, vectors, partner, test, rows
     )

@@ -63,6 +63,10 @@ def of_trainer(options: Options) -> Iterator[str]:
 def of_scores(scores: Scores, per_word: bool, options: Options) -> Iterator[str]:
     if per_word and scores["f1"] == 0:
         yield "This model found no entity. More data, or other settings, may help."
+    if "micro_f1" in scores:
+        if missed := never_predicted(scores):
+            yield f"The model never found {shown(missed)}. More examples may help."
+        return
     if not per_word and scores["accuracy"] <= scores["majority"] and not options.balance:
         yield (
             f"This model is no better than always answering the majority class "

@@ -63,10 +63,13 @@ class _Reading(NamedTuple):
         return _softmax(h @ weights["W_hy"] + weights["b_y"]), h, np.linalg.norm(dh, axis=1)
 
 
-def explain(model: AnyModel, text: str) -> Explanation:
+def explain(model: AnyModel, text: str, label: int | None = None) -> Explanation:
+    """Of the label against the likeliest other one."""
     logits, known = model.network.answers(as_texts(text), model.backend, model.chunk)
     p = _softmax(logits)[0]
-    first, second = (-p).argsort(kind="stable")[:2].tolist()
+    ranked = (-p).argsort(kind="stable").tolist()
+    first = ranked[0] if label is None else label
+    second = next(other for other in ranked if other != first)
     prediction = (Prediction if known[0] else Guess)(model.labels[first], float(p[first]))
     contrast = np.zeros(len(p))
     contrast[[first, second]] = 1, -1

@@ -16,9 +16,10 @@ from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.options import Column, Reading
 from rnn_torch.scores import Scores, Summary, without_large_matrices
+from rnn_torch.tasks.counting import Record
 from rnn_torch.tasks.task import Task
 from rnn_torch.text.features import check_length
-from rnn_torch.text.interface import Features, Texts
+from rnn_torch.text.interface import Features, Header, Texts
 
 Result = TypeVar("Result")
 
@@ -30,6 +31,7 @@ class Model(abc.ABC, Generic[Result]):
     backend: str = "torch"  # "torch" predicts with its fused kernels, "manual" with the NumPy twin
     columns: Columns | None = None  # of the table that it was trained on
     summary: Summary = dataclasses.field(default=None)  # type: ignore[assignment]
+    counting: list[Record] | None = None  # of each label, if these weights were validated
 
     chunk: ClassVar[int]  # the total length of the texts that one thread takes at a time
 
@@ -61,6 +63,7 @@ class Model(abc.ABC, Generic[Result]):
             name: value.numpy(force=True).copy() if hasattr(value, "numpy") else value
             for name, value in weights.items()
         }
+        self.counting = None
 
     @property
     def vocabulary(self) -> list[str]:
@@ -91,16 +94,23 @@ class Model(abc.ABC, Generic[Result]):
         data: Data,
         *,
         text_column: Column | Sequence[Column] | None = None,
-        label_column: Column | None = None,
+        label_column: Column | Sequence[Column] | None = None,
+        label_separator: str | None = None,
         delimiter: str | None = None,
         header: bool | None = None,
         encoding: str = Reading.encoding,
         sheet: str | None = None,
     ) -> Scores:
         """Scores on anything that `train` reads."""
-        how = Reading(text_column, label_column, delimiter, header, encoding, sheet)
+        how = Reading(
+            text_column, label_column, label_separator, delimiter, header, encoding, sheet
+        )
         request = Request(
-            how, tagged=self.task.per_word, trained_on=self.columns, exact_labels=True
+            how,
+            tagged=self.task.per_word,
+            several=self.task.several,
+            trained_on=self.columns,
+            exact_labels=True,
         )
         examples = datasets.part(data, request, "test")
         for message in examples.notes:
@@ -117,8 +127,8 @@ class Model(abc.ABC, Generic[Result]):
 
     def save(self, path: PathLike) -> None:
         summary = self.summary and without_large_matrices(self.summary)
-        header = {"task": self.task.name, "columns": self.columns, "summary": summary}
-        header |= self.task.header()
+        header: Header = {"task": self.task.name, "columns": self.columns, "summary": summary}
+        header |= {"counting": self.counting, **self.task.header()}
         model_file.save(path, header, [member.stored() for member in self.network.members])
 
 

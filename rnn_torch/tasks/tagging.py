@@ -43,7 +43,7 @@ def tag_set(types: Iterable[str]) -> list[str]:
 class Tagging(Task):
     """`labels` are the network's tags: O, then B and I of each type, or O and I for one score."""
 
-    name, takes, per_word = "tag", "tagged words", True
+    name, family, takes, per_word = "tag", "tag", "tagged words", True
     features = WordFeatures, WordAndPieceFeatures
     options = ("entity",)
 

@@ -4,6 +4,9 @@ import abc
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
+from manual.losses import log_softmax
 from manual.words import Array
 from rnn_torch.data.examples import Examples
 from rnn_torch.models.joined import Joined
@@ -19,10 +22,15 @@ CLEARLY = 2  # standard errors
 
 
 class Truth(NamedTuple):
-    targets: Array  # the number of each text's label, or each word's
+    targets: Array  # the numbers of each text's labels, or of its words' tags
     lengths: Array  # how many targets each text has
     independent: float = 1  # less, if some texts are copies of others
     weights: Array | None = None  # of each text, with a mean of about 1
+
+    @property
+    def owners(self) -> Array:
+        """The text of each target."""
+        return np.arange(len(self.lengths)).repeat(self.lengths)
 
     def take(self, rows: Array) -> "Truth":
         lengths, firsts = self.lengths[rows], (self.lengths.cumsum() - self.lengths)[rows]
@@ -44,6 +52,8 @@ class Judgement(NamedTuple):
 
 class Task(abc.ABC):
     name: ClassVar[str]
+    family: ClassVar[str]  # the `task` of the architectures that do it
+    several: ClassVar[bool] = False  # whether each output is a label that applies or does not
     takes: ClassVar[str]  # the kind of data, for messages
     per_word: ClassVar[bool]
     options: ClassVar[tuple[str, ...]]  # those that only this task takes
@@ -77,11 +87,39 @@ class Task(abc.ABC):
         self, texts: Texts, settings: Settings, options: Options, wanted: Wanted
     ) -> Corpus: ...
 
+    def classes(self, truth: Truth) -> Array | None:
+        """One for each text, to be spread evenly over the folds."""
+        return None if self.per_word else truth.targets
+
+    def wanted(self, truth: Truth) -> Array:
+        """The probabilities of a perfect model."""
+        return truth.targets[:, None] == np.arange(self.outputs)
+
+    def probabilities(self, logits: Array) -> Array:
+        return np.exp(log_softmax(logits))
+
+    def prior(self, truth: Truth, extra: float = 0) -> Array:
+        """The logits of a model that knows only how common each label is."""
+        counts = np.bincount(truth.targets, truth.weights, self.outputs) + extra
+        return np.log(counts / counts.sum())
+
+    def errors(self, logits: Array, truth: Truth) -> Array:
+        """How many wrong answers each text has."""
+        wrong = logits.argmax(axis=1) != truth.targets
+        return np.bincount(truth.owners, wrong, len(truth.lengths))
+
+    def errors_of_a_guess(self, truth: Truth) -> int:
+        return len(truth.targets) - int(np.bincount(truth.targets).max())
+
     @abc.abstractmethod
     def judge(self, logits: Array, truth: Truth) -> Judgement: ...
 
     @abc.abstractmethod
     def scores(self, logits: Array, truth: Truth) -> Scores: ...
+
+    def validation_scores(self, logits: Array, truth: Truth) -> Scores:
+        """Of the rows that `judge` was given."""
+        return self.scores(logits, truth)
 
     @abc.abstractmethod
     def model(self, network: Network | Joined, backend: str) -> Any:

@@ -48,10 +48,17 @@ def unweighted(features: Features, texts: Encoded, needed: Array) -> Features:
     return features.with_scale(features.scale * (occurrences(texts) >= needed))
 
 
-def weighted(features: Features, texts: Encoded, needed: Array, classes: Array) -> Features:
-    """The same, with a large scale for a feature that leans to some class, and small if common."""
+def weighted(
+    features: Features, texts: Encoded, needed: Array, rows: Array, classes: Array
+) -> Features:
+    """The same, with a large scale for a feature that leans to some class, and small if common.
+
+    Text `rows[i]` is an example of `classes[i]`.
+    """
     assert isinstance(features, TextFeatures)
-    count, spread = _by_class(texts, classes)
+    count, spread = _by_class(texts.take(rows), classes)
+    if len(rows) > len(texts.lengths):  # a text of several classes is still one sighting
+        count = occurrences(texts)
     used, count, C = count >= needed, count.clip(min=1), len(np.unique(classes))
     # One sighting says nothing, though in a rare class it would look like strong evidence.
     spread_of_one = np.log(2) * np.sqrt(C - 1) / C
@@ -61,7 +68,7 @@ def weighted(features: Features, texts: Encoded, needed: Array, classes: Array) 
 
     offset = SHORT_TEXT * max(float(texts.lengths.mean()), 1)
     features = dataclasses.replace(features, scale=scale, length_offset=offset)
-    sample = np.unique(np.linspace(0, len(classes) - 1, SAMPLE).astype(int))
+    sample = np.unique(np.linspace(0, len(texts.lengths) - 1, SAMPLE).astype(int))
     squares = np.square(features.scaled(texts.take(sample).packed()).scale(), dtype=float)
     scale /= np.sqrt(squares.sum() / len(sample)) or 1  # so that a text's bag has norm about 1
     return features

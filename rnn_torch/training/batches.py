@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manual.words import Array
+from rnn_torch.tasks.task import Truth
 from rnn_torch.text.encoded import Encoded, in_batches, positions
 from rnn_torch.text.interface import Features
 from rnn_torch.text.scales import occurrences
@@ -23,8 +24,9 @@ Values = Any  # an array or, on a device, a tensor
 class Batch(NamedTuple):
     tokens: Values  # (B, T, K)
     lengths: Values  # (B,)
-    labels: Values  # (B,), or (B, C) if weighted, or (B, T) for a tagger
+    labels: Values  # (B,); (B, C) if weighted or several; (B, T) for a tagger
     scale: Values  # (B, T, K)
+    weight: Values  # (B, 1), of texts with several labels
     targets: int  # texts or tagged words, over all processes
     share: float  # of the targets that this process has
 
@@ -45,7 +47,8 @@ class Batcher:
     ) -> None:
         recipe, truth = data.settings.recipe, data.truth.take(rows)
         self.texts = texts = features.scaled(data.corpus.texts.take(rows))
-        self.task, self.weights = data.problem.task, truth.weights
+        self.task, self.truth = data.problem.task, truth
+        self.first_labels = truth.lengths.cumsum() - truth.lengths
         self.labels = data.truth.targets if self.task.per_word else truth.targets
         self.lengths, self.size = texts.lengths, min(data.settings.batch_size, len(rows))
         self.sorts = not recipe.textbook and len(rows) >= FEW_BATCHES * self.size
@@ -81,7 +84,7 @@ class Batcher:
         cuts = np.flatnonzero(np.diff((counts * longest).cumsum() // self.at_once)) + 1
         for first, after in itertools.pairwise([0, *cuts, len(plan)]):
             widths = longest[first:after].repeat(counts[first:after])
-            tokens, lengths, labels, scale = self._cut(
+            tokens, lengths, labels, scale, weight = self._cut(
                 np.concatenate(plan[first:after]), widths, *rngs
             )
             texts = words = slice(0, 0)
@@ -99,6 +102,7 @@ class Batcher:
                     lengths=lengths[texts][mine],
                     labels=own_labels[mine],
                     scale=scale[words].reshape(B, T, -1)[mine],
+                    weight=weight[texts][mine],
                     targets=targets,
                     share=self._targets(rows[self.own]) / max(targets, 1),
                 )
@@ -123,11 +127,21 @@ class Batcher:
             scale *= kept
             tokens *= kept  # or Adam would move a hidden feature's row on some backends
 
-        labels = self.labels[places if self.task.per_word else rows]
-        if self.weights is not None:  # a label is then a distribution, times the weight
-            one_hot = labels[:, None] == np.arange(self.task.outputs)
-            labels = one_hot * self.weights[rows, None].astype(np.float32)
-        return tokens, place(self.lengths[rows]), place(labels), scale
+        weight = np.ones((len(rows), 1), np.float32)
+        if self.truth.weights is not None:
+            weight[:, 0] = self.truth.weights[rows]
+        labels = self._labels(rows, places, weight)
+        return tokens, place(self.lengths[rows]), place(labels), scale, place(weight)
+
+    def _labels(self, rows: Array, places: Array, weight: Array) -> Array:
+        if self.task.per_word:
+            return self.labels[places]
+        if not self.task.several and self.truth.weights is None:
+            return self.labels[rows]
+        counts = self.truth.lengths[rows]
+        own = Truth(self.labels[positions(self.first_labels[rows], counts)], counts)
+        wanted = self.task.wanted(own).astype(np.float32)
+        return wanted if self.task.several else wanted * weight  # a distribution holds its weight
 
 
 def _dropout_rates(data: Tokenised, texts: Encoded) -> Array:

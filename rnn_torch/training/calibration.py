@@ -1,38 +1,70 @@
-"""Scales logits so that their probabilities are as often right as they say, on validation data."""
+"""Adjusts logits so that their probabilities are as often right as they say, on validation data."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from manual.losses import log_softmax
 from manual.words import Array
+from rnn_torch.tasks.task import Task, Truth
 
-PRIOR_ROWS = 1.0  # the pull towards the starting factors, as strong as about so many rows
+PRIOR_ROWS = 1.0  # the pull towards the starting values, as strong as about so many rows
 LEAST = 0.05  # a factor at or below 0 would lose or reverse the answers
 MAX_STEPS, SETTLED = 20, 1e-3
 MAX_NUMBERS = 1 << 18  # logits that are looked at; a few factors need no more
 
 
-def factors(logits: Sequence[Array], targets: Array, weights: Array | None = None) -> Array:
-    """One for each network, so that the sum of their scaled logits has the least loss.
+class Calibration(NamedTuple):
+    factors: list[float]  # one for each network
+    offsets: Array  # one for each label, or none for a tagger
 
-    The loss is convex in them, and Newton's method finds its minimum in a few steps.
+    @classmethod
+    def neutral(cls, networks: int = 1) -> "Calibration":
+        return cls([1 / networks] * networks, np.empty(0))
+
+    def applied(self, logits: Sequence[Array]) -> Array:
+        total = np.sum([a * y for a, y in zip(self.factors, logits, strict=True)], axis=0)
+        return total + self.offsets.astype(total.dtype) if len(self.offsets) else total
+
+
+def fitted(logits: Sequence[Array], task: Task, truth: Truth, prior: Array) -> Calibration:
+    """The factors and offsets with the least loss.
+
+    A factor also sharpens what a network knows of how common each label is, and then it names the
+    commonest too often. So the offsets are a multiple of that `prior`. Sigmoids, unlike a softmax,
+    also feel a shift of all the logits.
     """
-    rows = slice(None, None, logits[0].size // MAX_NUMBERS + 1)
-    y, targets = np.stack([each[rows] for each in logits], axis=2), targets[rows]  # (n, C, k)
-    start = np.full(len(logits), 1 / len(logits))
-    by_row = np.ones(len(y)) if weights is None else weights[rows]
-    of_the_truth = by_row @ y[np.arange(len(y)), targets]
-    w = start
+    shapes = [] if task.per_word else [prior, np.ones_like(prior)] if task.several else [prior]
+    rows = np.arange(0, len(logits[0]), logits[0].size // MAX_NUMBERS + 1)
+    by_target = Truth(truth.targets, np.ones_like(truth.targets)) if task.per_word else truth
+    sample = by_target.take(rows)
+    parts = [each[rows] for each in logits]
+    parts += [np.broadcast_to(shape.astype(np.float32), parts[0].shape) for shape in shapes]
+    w = _newton(np.stack(parts, axis=2), task, sample, networks=len(logits))
+    offsets = w[len(logits) :] @ shapes if shapes else np.empty(0)
+    return Calibration(w[: len(logits)].tolist(), offsets)
+
+
+def _newton(y: Array, task: Task, truth: Truth, networks: int) -> Array:
+    """The w for the logits y (n, C, k) @ w. The loss is convex in it, so a few steps are enough."""
+    is_factor = np.arange(y.shape[2]) < networks
+    w = start = is_factor / networks
+    by_row = np.ones(len(y)) if truth.weights is None else truth.weights
+    by_row, wanted = by_row[:, None], task.wanted(truth)
     for _ in range(MAX_STEPS):
-        p = np.exp(log_softmax(np.einsum("nck,k->nc", y, w)))[..., None]
-        expected = (p * y).sum(axis=1, keepdims=True)
-        slope = by_row @ expected[:, 0] - of_the_truth + PRIOR_ROWS * (w - start)
-        curvature = np.einsum(
-            "nck,ncl->kl", by_row[:, None, None] * p * (y - expected), y - expected
-        )
+        p = task.probabilities(np.einsum("nck,k->nc", y, w))
+        slope = np.einsum("nc,nck->k", by_row * (p - wanted), y) + PRIOR_ROWS * (w - start)
+        if task.several:
+            spread, variance = y, p * (1 - p)
+        else:
+            spread, variance = y - np.einsum("nc,nck->nk", p, y)[:, None], p
+        curvature = np.einsum("nck,ncl->kl", (by_row * variance)[..., None] * spread, spread)
         step = np.linalg.solve(curvature + PRIOR_ROWS * np.eye(len(w)), slope)
-        previous, w = w, np.maximum(w - step, np.maximum(w / 2, LEAST))  # or it could overshoot
+        # A long step could overshoot, so no factor is more than halved at once.
+        step /= max(
+            np.max(2 * step / w.clip(min=LEAST), where=is_factor, initial=1), np.abs(step).max()
+        )
+        previous, w = w, np.where(is_factor, np.maximum(w - step, LEAST), w - step)
         if np.abs(w - previous).max() < SETTLED:
             break
     return w

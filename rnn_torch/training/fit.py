@@ -16,8 +16,10 @@ from rnn_torch.models import constant_unit
 from rnn_torch.models.joined import Joined
 from rnn_torch.models.network import Network
 from rnn_torch.scores import Scores, Summary
+from rnn_torch.tasks import counting
 from rnn_torch.tasks.model import AnyModel
 from rnn_torch.training import balance, calibration
+from rnn_torch.training.calibration import Calibration
 from rnn_torch.training.problem import Problem
 from rnn_torch.training.processes import ONE_PROCESS, Processes
 from rnn_torch.training.search import Search, recipes_for
@@ -68,9 +70,9 @@ def fit(
                 results = _epoch(trial, advance)
             watcher.epoch_ends(search, trial.judge(results))
 
-    weights = _weights_of(search.winners, validation)
-    watcher.fit_ends(search.winners, weights)
-    return _finished(problem, validation, search.winners, weights)
+    joining = _joining(search.winners, validation)
+    watcher.fit_ends(search.winners, joining.factors)
+    return _finished(problem, validation, search.winners, joining)
 
 
 def _epoch(trial: Trial, advance: Callable[[float], None]) -> list[EpochResult]:
@@ -94,26 +96,27 @@ def _epoch(trial: Trial, advance: Callable[[float], None]) -> list[EpochResult]:
             called_off.set()
 
 
-def _weights_of(winners: list[Trial], validation: Validation) -> list[float]:
-    """Each one's weight in an ensemble."""
+def _joining(winners: list[Trial], validation: Validation) -> Calibration:
+    """How an ensemble adds its members' logits."""
     if len(winners) == 1 or not validation.split.parts:
-        return [1 / len(winners)] * len(winners)
-    answers, truth = [trial.logits for trial in winners], validation.truth
-    return calibration.factors(answers, truth.targets, truth.weights).tolist()
+        return Calibration.neutral(len(winners))
+    answers, task = [trial.logits for trial in winners], winners[0].data.problem.task
+    return calibration.fitted(answers, task, validation.truth, winners[0].prior())
 
 
 def _finished(
-    problem: Problem, validation: Validation, winners: list[Trial], weights: list[float]
+    problem: Problem, validation: Validation, winners: list[Trial], joining: Calibration
 ) -> Fitted:
     own, truth = winners[0], validation.truth
-    pairs = list(zip(winners, weights, strict=True))
+    pairs = zip(winners, joining.factors, strict=True)
     members = [trial.network().scaled(weight) for trial, weight in pairs]
-    logits = np.sum([weight * trial.logits for trial, weight in pairs], axis=0)
+    members[0] = members[0].shifted(joining.offsets)
+    logits = joining.applied([trial.logits for trial in winners])
 
     if own.recipe.frozen_vectors:
-        members[0] = _giving_shares_for_no_word(members, own.shares())
+        members[0] = _giving_shares_for_no_word(members, own.prior())
     if problem.options.balance:
-        offsets = balance.offsets(own.shares(), logits, truth.targets)
+        offsets = balance.offsets(np.exp(own.prior()), logits, truth.targets)
         members[0] = members[0].shifted(offsets)
         logits += offsets.astype(np.float32)
     for member in members:
@@ -124,6 +127,8 @@ def _finished(
         task = task.judge(logits, truth).task
     model = task.model(Joined(members) if len(members) > 1 else members[0], problem.options.backend)
     model.columns = problem.train.columns
+    if validation.split.parts and not task.per_word:
+        model.counting = counting.records(task.probabilities(logits), task.wanted(truth))
     model.summary = Summary(
         examples=len(problem.train),
         labels=model.labels,
@@ -135,14 +140,14 @@ def _finished(
         refit=validation.split.refit and bool(validation.split.parts),
         history=own.history,
         validation=validation.split.kind,
-        valid=task.scores(logits, truth) if validation.split.parts else None,
+        valid=task.validation_scores(logits, truth) if validation.split.parts else None,
         test=None,
     )
     return Fitted(model, validation.examples, logits)
 
 
-def _giving_shares_for_no_word(members: list[Network], shares: Array) -> Network:
+def _giving_shares_for_no_word(members: list[Network], prior: Array) -> Network:
     """The first member, changed so that all together give an empty text the classes' shares."""
     empty = sum(member.weights[member.architecture.output[-1]] for member in members)
-    weights = constant_unit.with_empty_text_shifted(members[0].weights, np.log(shares) - empty)
+    weights = constant_unit.with_empty_text_shifted(members[0].weights, prior - empty)
     return dataclasses.replace(members[0], weights=weights)

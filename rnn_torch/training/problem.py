@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     @property
     def size(self) -> Size:
         characters = sum(map(len, self.task.plain_texts(self.train.texts)))
-        return Size(len(self.train), characters, len(self.task.labels))
+        return Size(len(self.train), characters, len(self.task.labels), self.task.several)
 
     def of_the_partner(self) -> "Problem":
         """The options that shape or tune a network are for the model that was asked for."""

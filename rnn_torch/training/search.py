@@ -2,8 +2,6 @@
 
 from collections.abc import Generator, Iterator, Sequence
 
-import numpy as np
-
 from rnn_torch.models.recipes import TEXTBOOK, TOY, TOY_WORDS, Recipe
 from rnn_torch.training.problem import Problem, Tokenised, tokenise
 from rnn_torch.training.processes import Processes
@@ -86,9 +84,9 @@ class Search:
         return self.tried[-1]
 
     def _could_be_beaten(self, leader: Trial, alone: bool) -> bool:
-        errors, targets = int(leader.wrong().sum()), self.validation.truth.targets
+        errors = int(leader.errors().sum())
         if errors < CONVINCING**2:  # not even by a recipe that makes none
             return False
         if alone and len(leader.data.corpus.texts.ids) <= CHEAP_TRY:
             return True
-        return errors > STILL_WRONG * (len(targets) - np.bincount(targets).max())
+        return errors > STILL_WRONG * self.problem.task.errors_of_a_guess(self.validation.truth)

@@ -7,6 +7,7 @@ import numpy as np
 from manual.words import Array, Weights
 from rnn_torch.models import initial
 from rnn_torch.models.network import Network
+from rnn_torch.tasks.task import Truth
 from rnn_torch.text import scales
 from rnn_torch.training.problem import Tokenised
 
@@ -28,20 +29,23 @@ def start_of(data: Tokenised, rows: Array, saved: Weights) -> tuple[Network, Rul
     recipe, needed = data.settings.recipe, data.corpus.needed
     texts, truth = data.corpus.texts.take(rows), data.truth.take(rows)
     if recipe.evidence:
-        features = scales.weighted(data.corpus.features, texts, needed, truth.targets)
+        features = scales.weighted(
+            data.corpus.features, texts, needed, *_examples_of_classes(truth, task.outputs)
+        )
     else:
         features = scales.unweighted(data.corpus.features, texts, needed)
 
-    counts = np.bincount(truth.targets, truth.weights, task.outputs) + 1  # Laplace's rule
     facts = initial.Facts(
         shapes=architecture.shapes(data.sizes),
         rng=np.random.default_rng([options.seed, 0]),
-        shares=counts / counts.sum(),
+        prior=task.prior(truth, extra=1),  # Laplace's rule
         mean_length=float(texts.lengths.mean()),
         batch_size=min(data.settings.batch_size, len(rows)),
         pretrained=data.pretrained,
     )
     start = recipe.start(facts)
+    if task.several:  # or the first steps would all go into learning that most labels are rare
+        start.weights[architecture.output[-1]] = facts.prior
     weights = {
         name: np.ascontiguousarray(saved.get(name, start.weights[name]), np.float32)
         for name in facts.shapes
@@ -49,6 +53,14 @@ def start_of(data: Tokenised, rows: Array, saved: Weights) -> tuple[Network, Rul
     chosen = vars(recipe) | vars(options)
     switches = {name: chosen[name] for name in architecture.switches}
     return Network(architecture, features, weights, switches), _rules(data, start, facts)
+
+
+def _examples_of_classes(truth: Truth, outputs: int) -> tuple[Array, Array]:
+    """Rows and their classes. A row counts for each of its labels, and "none" is one more class."""
+    without = np.flatnonzero(truth.lengths == 0)
+    return np.append(truth.owners, without), np.append(
+        truth.targets, np.full(len(without), outputs)
+    )
 
 
 def _rules(data: Tokenised, start: initial.Start, facts: initial.Facts) -> Rules:

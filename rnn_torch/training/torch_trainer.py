@@ -10,6 +10,7 @@ from torch import Tensor
 
 from manual.words import Array, Weights
 from rnn_torch.errors import InputError
+from rnn_torch.modules.losses import several_labels
 from rnn_torch.modules.model import WordModel
 from rnn_torch.modules.words import Words
 from rnn_torch.ops import host
@@ -26,6 +27,8 @@ class Trainable(Protocol):
     """What training asks of a model's nn.Module."""
 
     def named_parameters(self) -> Iterator[tuple[str, Tensor]]: ...
+
+    def __call__(self, tokens: Words, lengths: Tensor) -> Tensor: ...
 
     def loss(self, tokens: Words, lengths: Tensor, labels: Tensor) -> Tensor: ...
 
@@ -53,7 +56,11 @@ class TorchTrainer(Trainer):
     def step(self, batch: Batch, lr: float) -> Tensor:
         """The loss stays on the device: reading it would make the host wait at every step."""
         tokens, lengths, labels, scale = map(torch.as_tensor, batch[:4])
-        loss = self.net.loss(Words(tokens, lengths, scale), lengths, labels)
+        words = Words(tokens, lengths, scale)
+        if self.batcher.task.several:
+            loss = several_labels(self.net(words, lengths), labels, torch.as_tensor(batch.weight))
+        else:
+            loss = self.net.loss(words, lengths, labels)
         if self.processes.size > 1:
             loss = loss * batch.share
         grads = torch.autograd.grad(loss, list(self.learned.values()))

@@ -11,9 +11,10 @@ from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
+from manual import several_labels
 from manual.adam import adam_step
 from manual.sgd import clipped, sgd_step
-from manual.words import Array, Weights
+from manual.words import Array, Gradients, Weights
 from rnn_torch.errors import DivergedError
 from rnn_torch.models.network import Network
 from rnn_torch.text.encoded import Encoded
@@ -121,12 +122,10 @@ class ManualTrainer(Trainer):
         self.moments = {key: value for key, value in job.saved.items() if key not in self.weights()}
 
     def step(self, batch: Batch, lr: float) -> float:
-        network, weights, rules = self.job.network, self.weights(), self.rules
+        weights, rules = self.weights(), self.rules
         rates = {name: lr * rate for name, rate in rules.rates.items()}
         with np.errstate(over="ignore", invalid="ignore"):  # `epoch` reports a diverged run
-            loss, grads = network.architecture.twin.loss_and_grads(
-                weights, *batch[:4], not rules.l2, **network.switches
-            )
+            loss, grads = self._loss_and_grads(batch, sparse=not rules.l2)
             grads = {name: grads[name] for name in rates}
             if rules.optimizer == "sgd":
                 sgd_step(weights, grads, rates, rules.clip)
@@ -139,6 +138,15 @@ class ManualTrainer(Trainer):
             for name, decay in rules.decays.items():
                 weights[name] /= np.asarray(1 + lr * decay, np.float32)
         return loss
+
+    def _loss_and_grads(self, batch: Batch, sparse: bool) -> tuple[float, Gradients]:
+        network, weights = self.job.network, self.weights()
+        twin, switches = network.architecture.twin, network.switches
+        if not self.batcher.task.several:
+            return twin.loss_and_grads(weights, *batch[:4], sparse, **switches)
+        y, saved = twin.forward(weights, batch.tokens, batch.lengths, batch.scale, **switches)
+        loss, dy = several_labels.loss_and_dy(y, batch.labels, batch.weight)
+        return loss, twin.backward(weights, saved, dy, sparse, **switches)
 
     def weights(self) -> Weights:
         return self.job.network.weights

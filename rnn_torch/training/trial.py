@@ -18,6 +18,7 @@ from rnn_torch.tasks.task import Judgement
 from rnn_torch.text.chunks import on_all_cores
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.training import calibration
+from rnn_torch.training.calibration import Calibration
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.start import start_of
@@ -85,10 +86,9 @@ class Trial:
 
     def lead_over(self, other: "Trial") -> float:
         """McNemar's statistic on the rows that both answered. A group of copies counts once."""
-        wrong = self.wrong()
-        gains = other.wrong()[: len(wrong)].astype(int) - wrong
-        groups = self.groups[: len(self.truth.lengths)].repeat(self.truth.lengths)
-        by_group = np.bincount(groups, gains)
+        errors = self.errors()
+        gains = other.errors()[: len(errors)] - errors
+        by_group = np.bincount(self.groups[: len(errors)], gains)
         return float(by_group.sum() / max(math.sqrt(np.square(by_group).sum()), 1))
 
     def judge(self, results: list[EpochResult]) -> Scores | None:
@@ -98,29 +98,28 @@ class Trial:
         answers = [result.logits for result in results if result.logits is not None]
         scores = self._validate(np.concatenate(answers), figures) if answers else None
         if not answers:
-            self._keep()
+            self._keep(Calibration.neutral())
         if self.finished:
             self.trainers.clear()  # and with them the folds' weights
         return scores
 
     def _validate(self, logits: Array, figures: Epoch) -> Scores:
         logits = self.processes.from_first(logits)
-        sharpness = 1.0
+        task, calibrated = self.data.problem.task, Calibration.neutral()
         if self.recipe.calibrated and not self.data.problem.options.l2:  # which sets it itself
-            factors = calibration.factors([logits], self.truth.targets, self.truth.weights)
-            sharpness = factors.item()
-            logits *= sharpness
-        judgement = self.data.problem.task.judge(logits, self.truth)
-        scores = judgement.task.scores(logits, self.truth)
+            calibrated = calibration.fitted([logits], task, self.truth, self.prior())
+            logits = calibrated.applied([logits])
+        judgement = task.judge(logits, self.truth)
+        scores = judgement.task.validation_scores(logits, self.truth)
         figures["valid_loss"], figures["valid_f1"] = scores["loss"], scores["f1"]
         figures["valid_accuracy"] = scores["accuracy"]
         is_first = len(self.history) == 1
         if is_first or self.recipe.textbook or not judgement.is_clearly_worse_than(self.judgement):
             self.logits, self.judgement = logits, judgement
-            self._keep(sharpness)
+            self._keep(calibrated)
         return scores
 
-    def _keep(self, sharpness: float = 1) -> None:
+    def _keep(self, calibrated: Calibration) -> None:
         weights = self.trainers[0].network().weights
         for name in self.learned:
             if self.finished:
@@ -129,7 +128,8 @@ class Trial:
                 self.kept.weights[name][...] = weights[name]
             else:
                 self.kept.weights[name] = weights[name].copy()
-        self.kept, self.best_epoch = self.kept.scaled(sharpness), len(self.history)
+        self.kept = self.kept.scaled(*calibrated.factors).shifted(calibrated.offsets)
+        self.best_epoch = len(self.history)
 
     def network(self) -> Network:
         """The kept network, in the form that predicts fastest."""
@@ -139,14 +139,14 @@ class Trial:
             self.kept, weights=self.kept.architecture.fold(self.kept.weights)
         )
 
-    def wrong(self) -> Array:
-        return self.logits.argmax(axis=1) != self.truth.targets
+    def errors(self) -> Array:
+        """On each validation text."""
+        return self.data.problem.task.errors(self.logits, self.truth)
 
-    def shares(self) -> Array:
-        """Of each class, among the training rows."""
-        truth = self.data.truth
-        counts = np.bincount(truth.targets, truth.weights, self.data.sizes.outputs)
-        return counts / counts.sum()
+    def prior(self) -> Array:
+        """The logits that give each label its share of the training rows."""
+        task = self.data.problem.task
+        return task.prior(self.data.truth, extra=task.per_word)  # some tags never occur
 
     def model(self) -> AnyModel:
         return self.judgement.task.model(self.network(), self.data.problem.options.backend)

@@ -45,15 +45,14 @@ def _given(problem: Problem, valid: Examples) -> Validation:
 def _of_the_training_rows(problem: Problem, once: bool) -> Validation:
     task, train = problem.task, problem.train
     texts, truth = task.plain_texts(train.texts), task.truth(train)
-    classes = None if task.per_word else truth.targets
+    classes = task.classes(truth)
     groups, originals = groups_of(texts), originals_of(texts)
     templated = splits.templated(groups, originals, 0 * groups if classes is None else classes)
     groups = splits.parted(groups, originals, templated)
 
     work = max(len(truth.targets), problem.size.characters / SHORT_TEXT)
-    owners = np.arange(len(train)).repeat(truth.lengths)
-    split = splits.split(groups, classes, work, once)
-    split = splits.learnable(split, groups, owners, truth.targets)
+    split = splits.split(groups, classes, work, once, task.several)
+    split = splits.learnable(split, groups, truth.owners, truth.targets)
     rows = np.concatenate([np.empty(0, int), *split.parts])
     copies = len(train) - len(np.unique(groups))
     examples = train.take(rows.tolist())
