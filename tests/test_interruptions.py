@@ -301,3 +301,13 @@ def test_folds_take_no_more_threads_than_torch_is_given(threads, impl, side_by_s
     rnn_torch.train(samples.reviews(), impl=impl, epochs=1, recipe="memory")
     assert built_in == {threading.current_thread()}  # whose GPU is the caller's
     assert (stepped_in != built_in) == side_by_side and len(stepped_in) <= threads
+
+
+def test_ctrl_c_inside_a_lock_gives_no_traceback(cli, monkeypatch, tmp_path):
+    def broken_off(*_):
+        with (lock := threading.Lock()):
+            lock.release()  # as `wait` does, just before it is interrupted
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(fit, "_epoch", broken_off)
+    assert cli("train", samples.write_tsv(tmp_path / "a", samples.reviews())).code == 130

@@ -19,7 +19,7 @@ HERS = [
     ["1e3", "NA", ' so "dull", and\nflat', "-5"],
     ["0012", "좋다", "@zzz qqq!", "<r><t>x</t></r>"],
 ]
-ANSWERS = ["new_predicted", "probability", "note"]
+ANSWERS = ["elman_predicted", "elman_probability", "elman_note"]
 
 
 def write_csv(path, rows, **how):
@@ -265,3 +265,23 @@ def test_a_number_that_shows_as_007_comes_back_so(predict, tmp_path):
     book.save(tmp_path / "in.xlsx")
     predict("--file", "in.xlsx", "--out", "out.csv")
     assert rows_of(tmp_path / "out.csv")[1][0] == "007"
+
+
+def test_each_pass_over_a_workbook_names_its_model_and_keeps_the_sheets_name(cli, saved, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Q3 feedback"
+    for row in ["text", "note"], ["a superb film", "seen"]:
+        book.active.append(row)
+    book.save(tmp_path / "0.xlsx")
+    for n, kind in enumerate(["elman", "softmax", "softmax"]):
+        assert (
+            cli("predict", saved[kind], "--file", f"{n}.xlsx", "--out", f"{n + 1}.xlsx").code == 0
+        )
+    sheet = openpyxl.load_workbook(tmp_path / "3.xlsx").active
+    later = [
+        f"{model}_{name}"
+        for model in ("softmax", "softmax_2")
+        for name in ("predicted", "probability", "note")
+    ]
+    assert next(sheet.values) == ("text", "note", "predicted", "probability", "elman_note", *later)
+    assert sheet.title == "Q3 feedback"

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -29,6 +30,7 @@ Backend = Annotated[
     str,
     typer.Option(metavar="torch|manual", help="The torch backend's kernels, or the NumPy twin."),
 ]
+INTERRUPTED = 130  # the exit code of Ctrl-C
 _DATA = "Files, a folder of classes, or imdb, sst2, sst2-phrases, sst5, nsmc or wnut17."
 _COMPARED = "Data, by default the demo reviews. A .py file takes the place of our NumPy twin."
 _FILE = "A data file, or one text a line."
@@ -98,8 +100,10 @@ def predict(
     sources: Annotated[list[str] | None, typer.Option("--file", help=_FILE)] = None,
     out: Annotated[str | None, typer.Option(help=_OUT)] = None,
     apostrophe: Annotated[bool, typer.Option(help=_APOSTROPHE)] = True,
-    top: Annotated[int, typer.Option(help="Give so many labels, the likeliest first.")] = 1,
-    threshold: Annotated[float, typer.Option(help="Leave less likely answers blank.")] = 0,
+    top: Annotated[
+        int | None, typer.Option(help="Give so many labels, the likeliest first.")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="Leave out less likely answers.")] = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each class's.")
     ] = False,
@@ -108,23 +112,24 @@ def predict(
     **reading: Any,
 ) -> None:
     """Print one result a text. With no TEXT or --file, each line of standard input is a text."""
-    from rnn_torch.cli import answers, predicting
+    from rnn_torch.cli import inputs, predicting
+    from rnn_torch.cli.answers import Asked, answers_of
     from rnn_torch.loading import load
 
     file = sources[0] if sources else None
     if sources and (len(sources) > 1 or texts):
         raise InputError("give one --file, or texts; not several files, and not both")
-    how, asked = (
-        Reading(**reading),
-        answers.Asked(load(model, backend), top, threshold, probabilities),
-    )
+    how, loaded = Reading(**reading), load(model, backend)
+    answers = answers_of(loaded, Asked(top, threshold, probabilities))
     if out is None:
-        predicting.show(asked, texts, file, how, as_json)
-    elif file in (None, "-") or as_json:
+        for some in filter(None, inputs.texts_to_predict(texts, file, how, loaded)):
+            answers.show(some, as_json)
+    elif file is None or file == "-" or as_json:
         raise InputError("--out needs --file, and does not go with --json")
     else:
-        files.check_writable(out, "--out", [str(file), model])
-        predicting.write(asked, str(file), how, out, apostrophe)
+        files.check_writable(out, "--out", [file, model])
+        pieces = inputs.file_to_predict(file, how, loaded)
+        predicting.write(answers, pieces, out, Path(model).stem, apostrophe)
 
 
 @app.command()
@@ -132,6 +137,7 @@ def explain(
     model: ModelPath,
     text: Annotated[str, typer.Argument(metavar="TEXT")],
     html: Annotated[str | None, typer.Option(help="Also write a page with the states.")] = None,
+    label: Annotated[str | None, typer.Option(help="Explain this one, not the likeliest.")] = None,
 ) -> None:
     """Show the prediction after each word, and each word's influence."""
     from rnn_torch.cli import display
@@ -143,7 +149,7 @@ def explain(
     loaded = load(model)
     if loaded.task.per_word:
         raise InputError("explain takes a classifier; `predict` shows a tagger's entities")
-    explanation = loaded.explain(text)
+    explanation = loaded.explain(text, label)
     if html is not None:
         files.write_text(html, explanation_page(explanation))
         terminal.note(f"Wrote {html}.")
@@ -185,8 +191,12 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="rnn-torch", windows_expand_args=False)
     except (InputError, OSError) as error:
         sys.exit(f"error: {terminal.printable(str(error))}")
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate", str(error)):
+    except (MemoryError, RuntimeError, SystemError) as error:
+        if isinstance(error.__context__ or error.__cause__, KeyboardInterrupt):
+            sys.exit(INTERRUPTED)  # Ctrl-C came in the middle of a lock's or Numba's own work
+        if not isinstance(error, MemoryError) and not re.search(
+            "out of memory|allocate", str(error)
+        ):
             raise
         sys.exit("error: out of memory; try less data, or a smaller --hidden-size or --batch-size")
     finally:

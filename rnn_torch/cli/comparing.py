@@ -38,8 +38,8 @@ def run(paths: list[str], options: Comparing) -> bool:
         twin, tolerance = functools.partial(check.over_a_batch, candidate), cases.TOLERANCE
 
     examples = datasets.resolve(data or None, Request(options, tagged=False)).train
-    if examples.tagged:
-        raise InputError(f"{examples.source} holds tagged words, and compare takes labelled texts")
+    if examples.tagged or examples.several:
+        raise InputError(f"compare takes one label a text, which {examples.source} does not have")
     device = pick_device(Options(device=options.device))
     lesson = lesson_of(examples, architecture, options, device)
     for message in *examples.notes, lesson.description:

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from rnn_torch.data.examples import shortened
+from rnn_torch.data.examples import counted, shortened
 from rnn_torch.pages.explanation import Explanation
 from rnn_torch.prediction import NO_KNOWN_WORD, Entity
 from rnn_torch.scores import Scores, Summary, headline, per_class_rows
+from rnn_torch.tasks.counting import Share
 from rnn_torch.terminal import printable
 
 MAX_MATRIX = 20  # labels; a larger confusion matrix is left to --json
@@ -56,9 +57,16 @@ def show_summary(summary: Summary) -> None:
 def show_scores(scores: Scores) -> None:
     print(headline(scores))
     show_classes(scores)
-    if len(labels := scores["labels"]) <= MAX_MATRIX:
+    if scores["confusion"] and len(labels := scores["labels"]) <= MAX_MATRIX:
         counts = zip(labels, scores["confusion"], strict=True)
         show_table(["true \\ predicted", *labels], ([label, *row] for label, row in counts))
+
+
+def show_shares(shares: Sequence[Share], rows: int) -> None:
+    print(f"Estimated shares of the {counted(rows, 'text')} with a known word.")
+    print("They are corrected by validation, and are truer than a count of the predicted labels.")
+    cells = [[s.label, f"{s.share:.1%}", f"{s.low:.1%} to {s.high:.1%}"] for s in shares]
+    show_table(["", "share", "95% interval"], cells)
 
 
 def _marked(text: str, entities: Sequence[Entity]) -> Text:

@@ -1,43 +1,53 @@
 """`rnn-torch predict`."""
 
+import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 from rnn_torch import terminal
-from rnn_torch.cli import display, inputs
-from rnn_torch.cli.answers import Asked
+from rnn_torch.cli import display
+from rnn_torch.cli.answers import Answers, NewColumns
 from rnn_torch.data import writing
-from rnn_torch.data.examples import Table, counted
-from rnn_torch.options import Reading
+from rnn_torch.data.examples import Examples, Table, counted
 
 
-def show(
-    asked: Asked, texts: list[str] | None, file: str | None, how: Reading, as_json: bool
+def write(
+    answers: Answers, pieces: Iterator[Examples], out: str, model_name: str, apostrophe: bool
 ) -> None:
-    for some in filter(None, inputs.texts_to_predict(texts, file, how, asked.model)):
-        if asked.model.task.per_word:
-            display.show_entities(some, asked.entities(some), as_json)
-        else:
-            display.show_lines(asked.lines(some, as_json))
-
-
-def write(asked: Asked, file: str, how: Reading, out: str, apostrophe: bool) -> None:
+    """The file's own table with the answers, and then each label's share of it."""
     writing.check(out)
-    rows = 0
+    rows, with_lists = 0, Path(out).suffix.lower() == ".jsonl"
 
     def answered() -> Iterator[Table]:
         nonlocal rows
         done = 0.0
         with terminal.progress_bar(out) as advance:
-            for piece in inputs.file_to_predict(file, how, asked.model):
+            for piece in pieces:
                 assert piece.table is not None
                 if piece.tagged:
                     terminal.note(
-                        f"{out} gets a row for each sentence, without the tags of {file}."
+                        f"{out} gets a row for each sentence, without the tags of {piece.source}."
                     )
-                yield asked.added_to(piece.table, piece.texts)
+                yield _added(piece.table, answers.columns(piece.texts, with_lists), model_name)
                 advance(piece.share_read - done)
                 rows, done = rows + len(piece), piece.share_read
 
     for message in writing.write(answered(), out, apostrophe):
         terminal.note(message)
     terminal.note(f"Wrote {counted(rows, 'row')} to {out}.")
+    known, shares = answers.shares()
+    if shares:
+        display.show_shares(shares, known)
+
+
+def _added(table: Table, new: NewColumns, model_name: str) -> Table:
+    """A new name that is taken gets the model's before it. In a second pass they all do."""
+    taken = {name.strip().casefold() for name in table.names}
+    is_second_pass = next(iter(new)) in taken
+    clashing = {name for name in new if is_second_pass or name.casefold() in taken}
+    numbered = (f"{model_name}_{n}" for n in itertools.count(2))
+    for prefix in itertools.chain([model_name], numbered):
+        names = [f"{prefix}_{name}" if name in clashing else name for name in new]
+        if taken.isdisjoint(map(str.casefold, names)):
+            break
+    return table._replace(names=[*table.names, *names], columns=[*table.columns, *new.values()])
