@@ -2,9 +2,9 @@
 
 python scripts/benchmark.py [SUITE ...] [--data FOLDER] [--chart FILE.svg] [--device cuda]
 
-FOLDER holds imdb, sst2, sst5, trec, banking, emotion, nsmc and order. Each has train.*, test.* and
-maybe valid.*, as TSV with a header and, but for NSMC, the label first. It also holds wikigold
-(train.* and test.*), wnut17 (the official files) and glove/glove.*.
+FOLDER holds imdb, sst2, sst5, trec, banking, emotion, goemotions, nsmc and order. Each has train.*,
+test.* and maybe valid.*, as TSV with a header and, but for NSMC, the label first. It also holds
+wikigold (train.* and test.*), wnut17 (the official files) and glove/glove.*.
 """
 
 import argparse
@@ -27,6 +27,8 @@ SUITES = {
     "pretrained": "--vectors english against a whole transformer encoder (needs --data)",
     "behaviour": "negation and contrast, after training on sst2-phrases (which it downloads)",
     "entities": "the taggers' test scores, mean of three seeds (needs --data)",
+    "labels": "several labels on a text, against scikit-learn and fastText (needs --data)",
+    "counts": "each class's estimated share of a file, after 300 rows (needs --data)",
     "balance": "--balance against a balanced logistic regression (needs --data)",
     "write_back": "predict --out on a million rows, against pandas (needs --data)",
     "tagger": "the taggers against plain PyTorch and CRFsuite (needs --data)",

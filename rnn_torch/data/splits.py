@@ -123,7 +123,8 @@ def split(
         enough = HELD_OUT_SENTENCES / rows
     if thresholds and rows >= ROWS_FOR_THRESHOLDS:
         share = max(THRESHOLD_ROWS_PER_CLASS * len(groups_by_class) / rows, MIN_HELD_OUT_SHARE)
-        return Split("held out", [hold_out(groups, classes, min(share, 1 / MAX_FOLDS))])
+        part = hold_out(groups, classes, min(share, 1 / MAX_FOLDS))
+        return Split("held out", [part], refit=share > MAX_HELD_OUT_SHARE)
     if enough <= MAX_HELD_OUT_SHARE or rows * len(groups_by_class) > MAX_ANSWERS:
         share = min(max(enough, MIN_HELD_OUT_SHARE), MAX_HELD_OUT_SHARE)
         return Split("held out", [hold_out(groups, classes, share)])

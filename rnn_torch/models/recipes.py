@@ -246,10 +246,11 @@ def _for_evidence(settings: Settings, size: Size) -> Settings:
 
 
 def _for_rare_labels(settings: Settings, options: Options) -> Settings:
-    """A rare label needs units of its own, and more and smaller steps to find them."""
+    """A rare label needs units of its own, more and smaller steps to find them, and less decay."""
     epochs = settings.recipe.epochs.clip(2 * settings.epochs)
     return dataclasses.replace(
         settings,
+        recipe=dataclasses.replace(settings.recipe, decay=settings.recipe.decay / 3),
         epochs=options.epochs or epochs,
         lr=settings.lr * settings.epochs / max(epochs, settings.epochs),
         hidden_size=2 * settings.hidden_size,

@@ -7,8 +7,9 @@ from manual.words import Array
 
 USUAL = 0.5  # with no validation data
 CANDIDATES = sigmoid(np.linspace(-4, 2, 49))
-RARE = 10  # validation rows; a label with fewer takes the shared threshold
-SMOOTHING = np.hanning(9) / np.hanning(9).sum()  # over neighbouring candidates
+RARE = 30  # validation rows; a label with fewer takes the shared threshold
+SMOOTHING = np.hanning(17) / np.hanning(17).sum()  # over neighbouring candidates
+MICRO_WEIGHT = 0.5  # beside macro F1
 FOLDS = 5
 
 
@@ -31,18 +32,17 @@ def _smooth(values: Array) -> Array:
 
 
 def _best(counts: Array) -> Array:
-    """For the sum of macro and micro F1."""
+    """Mainly for macro F1, which alone would flood the answers with rare labels."""
     false, right, true = counts[0, :, 1:], counts[1, :, 1:], counts[1, :, :1]
     sizes = true + right + false  # F1 is twice the right ones, over this
     own = 2 * right / sizes.clip(min=1) / max(np.count_nonzero(true), 1)  # its part of macro F1
-    micro = 2 * right.sum(axis=0) / sizes.sum(axis=0).clip(min=1)
-    shared = _argmax(_smooth((own.sum(axis=0) + micro)[None]))[0]
+    shared = _argmax(_smooth(own.sum(axis=0, keepdims=True)))[0]
 
     # What one label's threshold does to micro F1, while the others stay at the shared one.
     others_right = right[:, shared].sum() - right[:, [shared]]
     others_sizes = sizes[:, shared].sum() - sizes[:, [shared]]
     micro = 2 * (others_right + right) / (others_sizes + sizes).clip(min=1)
-    each = _argmax(_smooth(own + micro))
+    each = _argmax(_smooth(own + MICRO_WEIGHT * micro))
     return CANDIDATES[np.where(true[:, 0] < RARE, shared, each)]
 
 
