@@ -23,6 +23,7 @@ _TEXT = {  # the suffixes, and how such a file begins
     "XML or HTML": ((".xml", ".html", ".htm", ".xmi"), r"<\?xml |(?i:<!doctype |<html[ >])"),
     "Weka's ARFF": ((".arff",), r"(%.*\n\s*)*(?i:@relation) "),
     "WebAnno TSV": ((), r"#FORMAT=WebAnno"),
+    "a Python file": ((".py",), r"(?!)"),
     "TOML": ((".toml",), r"(?!)"),
 }
 
