@@ -214,9 +214,9 @@ def test_thresholds_suit_each_label_and_a_rare_one_takes_the_shared_one():
 
 def test_the_shown_score_does_not_use_a_rows_own_threshold():
     rng = np.random.default_rng(0)
-    true, p = rng.random((100, 300)) < 0.2, rng.random((100, 300))
+    true, p = rng.random((100, 300)) < 0.4, rng.random((100, 300))
     own, others = p >= thresholds.best(p, true), thresholds.cross_validated(p, true)
-    by_chance = 2 * 0.2 / 1.2  # which always saying yes gets
+    by_chance = 2 * 0.4 / 1.4  # which always saying yes gets
     assert (
         f1_score(true, others, average="macro") < by_chance < f1_score(true, own, average="macro")
     )

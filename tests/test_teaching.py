@@ -109,7 +109,16 @@ def test_right_code_passes_and_the_bare_template_does_not(checked):
         ("[tokens[t]] +=", "[tokens[t]] =", r"tokens \[2, 2\].*repeated word counted once"),
         ("p - np.eye(len(p))[label]", "np.eye(len(p))[label] - p", "flipped sign"),
         ('"b_h"] +=', '"b_h"] -=', "flipped sign in db_h"),
-        ('"b_h"] += dz', '"b_h"] += 2 * dz', "no mistake that we know"),
+        (
+            '"b_h"] += dz',
+            '"b_h"] += 2 * dz',
+            r"no mistake that we know. Begin with db_h.*Yours:\n\[.*Right:\n\[",
+        ),
+        ("[tokens[t]] +=", "[t] +=", r"tokens \[1\].*the word's row is tokens"),
+        ("[tokens[t]] +=", " +=", "every row of dW_xh"),
+        ("np.eye(len(p))[label]", "label", "the class's number"),
+        ("dh = dz @ W_hh.T", "dh = dz @ W_hh.T + dy @ W_hy.T", "as for a language model"),
+        ('grads["W_hy"], ', 'grads["dW_hy"], ', "a key with a d before it"),
         ("-np.log(p[label])", "p[label]", "forward pass first"),
         (
             "np.outer(h[-1], dy)",
@@ -144,6 +153,7 @@ def test_mistakes_are_named(checked, old, new, expected):
         ),
         ("gru", "dz_n * r])", "dz_n])", "reset gate in the wrong place"),
         ("gru", "r * h_n)", 'np.split(r * h[t] @ W_hh + weights["b_hh"], 3)[2])', "reset gate"),
+        ("gru", "r, u, n, h_n = gates[t]", "pass", "last word's gates"),
         ("gru", "dh * u + ", "", "direct way back"),
     ],
 )
@@ -165,10 +175,10 @@ def cut_after(steps):
 EACH = "grads = {k: %s for k, g in grads.items()}"
 NORM = "sum((g**2).sum() for g in grads.values()) ** 0.5"
 SHORTCUTS = {
-    "cut at 4": ([cut_after(4)], "Only the last 4 of"),
-    "cut at 12": ([cut_after(12)], "Only the last 12 of"),
-    "cut at 200": ([cut_after(200)], "Only the last 200 of"),
-    "cut at 512": ([cut_after(512)], "Only the last 512 of"),
+    "cut at 4": ([cut_after(4)], "only the last 4 get"),
+    "cut at 12": ([cut_after(12)], "only the last 12 get"),
+    "cut at 200": ([cut_after(200)], "only the last 200 get"),
+    "cut at 512": ([cut_after(512)], "only the last 512 get"),
     "±1": ([before_returning(EACH % "g.clip(-1, 1)")], "clipping, at ±1\\."),
     "±2": ([before_returning(EACH % "g.clip(-2, 2)")], "clipping, at ±2\\."),
     "±5": ([before_returning(EACH % "g.clip(-5, 5)")], "clipping, at ±5\\."),
@@ -179,7 +189,7 @@ SHORTCUTS = {
     "all over T": ([before_returning(EACH % "g / T")], "dividing by T in .*dW_xh"),
     "one over T": ([before_returning("grads['W_hh'] /= T")], "dividing by T in dW_hh\\."),
     "loss over T": ([before_returning(f"loss /= T; {EACH % 'g / T'}")], "dividing by T in loss"),
-    "both": ([cut_after(25), before_returning(EACH % "g.clip(-5, 5)")], "±5.*last 25 of"),
+    "both": ([cut_after(25), before_returning(EACH % "g.clip(-5, 5)")], "±5.*last 25 get"),
 }
 
 
@@ -226,6 +236,15 @@ def test_a_students_own_manual_py_does_no_harm(checked, tmp_path, script):
     (tmp_path / "mine.py").write_text("from manual import loss_and_grads\n" + checking)
     for arguments in [script], ["-m", "rnn_torch", "check", script]:
         assert b"fine" in subprocess.check_output([sys.executable, *arguments], cwd=tmp_path)
+
+
+def test_a_starter_file_is_written_but_never_over_your_work(cli, tmp_path):
+    assert cli("check", "--template", "--model", "gru", "mine.py").code == 0
+    written = (tmp_path / "mine.py").read_text()
+    assert "left to write" in cli("check", "mine.py").out
+    assert "for --model gru, not lstm" in cli("check", "--model", "lstm", "mine.py").code
+    assert "is already there" in cli("check", "--template", "mine.py").code
+    assert (tmp_path / "mine.py").read_text() == written
 
 
 def test_files_that_do_not_run(checked, cli):

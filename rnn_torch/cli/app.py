@@ -159,7 +159,9 @@ def explain(
 @app.command()
 def check(
     file: Annotated[str | None, typer.Argument(metavar="[YOUR_BACKWARD.py]")] = None,
-    template: Annotated[bool, typer.Option("--template", help="Print a starter file.")] = False,
+    template: Annotated[
+        bool, typer.Option("--template", help="Write a starter file, or print it.")
+    ] = False,
     model: Annotated[str | None, typer.Option(metavar="elman|gru|lstm")] = None,
 ) -> None:
     """Check your own backward pass or, with no file, that our implementations agree."""
@@ -171,9 +173,7 @@ def check(
 @app.command()
 @flags_of(Comparing)
 def compare(
-    paths: Annotated[
-        list[str] | None, typer.Argument(metavar="[DATA]... [YOUR_BACKWARD.py]", help=_COMPARED)
-    ] = None,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help=_COMPARED)] = None,
     **keywords: Any,
 ) -> None:
     """Train the torch and NumPy twins side by side, and show that they agree."""

@@ -5,27 +5,38 @@ import re
 import sys
 from pathlib import Path
 
+from rnn_torch import files
 from rnn_torch.errors import InputError
 from rnn_torch.teaching import cases, check
 from rnn_torch.teaching.measure import TOLERANCE, errors
-from rnn_torch.terminal import printable
+from rnn_torch.terminal import note, printable
 
 
 def run(file: str | None, template: bool, model: str | None) -> bool:
     """Prints the findings, and returns whether everything matched."""
-    model = model or model_of(file)
-    exercise = check.exercise_for(model or "elman")
     if template:
-        if file is not None:
-            raise InputError(f"--template prints a file; to keep it, add > {file}")
-        print(exercise.template, end="")
+        _give(check.exercise_for(model or "elman").template, file)
         return True
+    model = model_of(file, model)
+    check.exercise_for(model or "elman")
     if file is None:
         return _parity_table(model)
     faults = faults_of(function_in(file), model or "elman")
-    passed = f"The loss and all the gradients match, on texts of 1 to {cases.LONG} words."
+    passed = (
+        f"The loss and all the gradients match our twin's, on texts of 1 to {cases.LONG} words."
+    )
     print(*faults or [passed], sep="\n")
     return not faults
+
+
+def _give(template: str, file: str | None) -> None:
+    if file is None:
+        print(template, end="")
+    elif os.path.lexists(file):
+        raise InputError(f"{file} is already there, and is left as it is; give a new name")
+    else:
+        files.write_text(file, template.replace("THIS_FILE.py", Path(file).as_posix()))
+        note(f"Wrote {file}.")
 
 
 def faults_of(candidate: check.Candidate, model: str) -> list[str]:
@@ -37,17 +48,19 @@ def faults_of(candidate: check.Candidate, model: str) -> list[str]:
     return []
 
 
-def model_of(file: str | None) -> str | None:
+def model_of(file: str | None, asked: str | None) -> str | None:
     """A starter file names its own."""
-    if file is None or not os.path.isfile(file):
-        return None
-    hint = re.search(rb"rnn-torch check --model (gru|lstm)", Path(file).read_bytes())
-    return hint[1].decode() if hint else None
+    source = Path(file).read_bytes() if file and os.path.isfile(file) else b""
+    hint = re.search(rb"then run: rnn-torch check (?:--model (gru|lstm))?", source)
+    own = hint and (hint[1] or b"elman").decode()
+    if own and asked not in (None, own):
+        raise InputError(f"{file} began as a starter file for --model {own}, not {asked}")
+    return asked or own
 
 
 def function_in(file: str) -> check.Candidate:
     if not os.path.isfile(file):
-        raise InputError(f"{file}: no such file; `rnn-torch check --template` prints a starter")
+        raise InputError(f"{file}: no such file; with --template, `check` writes a starter")
     sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as `python FILE` would
     if os.path.isfile(os.path.join(sys.path[0], "manual.py")):  # then `import manual` means hers
         del sys.modules["manual"]

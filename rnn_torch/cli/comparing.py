@@ -25,7 +25,7 @@ def run(paths: list[str], options: Comparing) -> bool:
     file = own[0] if own else None
     if options.report:
         files.check_writable(options.report, "--report", [*paths])
-    model = options.model or checking.model_of(file) or "elman"
+    model = checking.model_of(file, options.model) or "elman"
     architecture = registry.find(model, "classify")
     if architecture is None:
         raise InputError(f"compare takes a classifier, and {model} is a tagger")

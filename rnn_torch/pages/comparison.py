@@ -38,17 +38,26 @@ def tables(found: Comparison) -> dict[str, list[list[str]]]:
     same_weights |= {f"d{name}": max(each) for name, each in found["gradient_errors"].items()}
     same_weights["weights after the step"] = found["update_error"]
     curves = found["losses"].values()
+    ends = min(ENDS, len(found["losses"]["torch"]))
     same = f"{found['same_predictions']:,} of {found['predictions']:,} the same"
     return {
         "Each step, taken from the same weights": [
             [name, "", "", f"{error:.0e}"] for name, error in same_weights.items()
         ],
         "Each twin trained on its own": [
-            ["loss at the start", *(f"{fmean(curve[:ENDS]):.6f}" for curve in curves), ""],
-            ["loss at the end", *(f"{fmean(curve[-ENDS:]):.6f}" for curve in curves), ""],
+            [
+                f"mean loss of the first {ends} steps",
+                *(f"{fmean(curve[:ENDS]):.6f}" for curve in curves),
+                "",
+            ],
+            [
+                f"mean loss of the last {ends} steps",
+                *(f"{fmean(curve[-ENDS:]):.6f}" for curve in curves),
+                "",
+            ],
             ["whole loss curve", "", "", f"{found['curve_error']:.0e}"],
             ["final weights", "", "", f"{found['weight_error']:.0e}"],
-            ["predictions", "", "", same],
+            ["predictions, of seen and unseen texts", "", "", same],
             ["seconds", *(f"{seconds:.2f}" for seconds in found["seconds"].values()), ""],
         ],
     }
@@ -71,7 +80,7 @@ def verdict(found: Comparison) -> list[str]:
         ]
     if found["torch_from_itself"] is not None:
         lines.append(
-            "Trained on their own they have parted, and that is no fault: training has amplified "
+            "Trained on their own they have diverged, and that is no fault: training has amplified "
             "rounding. Started from weights that differ only in their last bit, torch ends "
             f"{found['torch_from_itself']:.0e} from itself. A smaller --lr keeps them together."
         )

@@ -17,7 +17,15 @@ from rnn_torch.teaching.measure import errors, relative_error
 
 TINY = 1e-4
 ONE_NUMBER = ".T does nothing to a 1-D array, and @ then gives one number. Use np.outer(a, b)."
-UNKNOWN = "The numbers match no mistake that we know. Work through that case by hand."
+WHERE_TO_LOOK = {
+    "loss": "it comes from the forward pass",
+    "db_y": "it is dy itself (equations 6 and 7)",
+    "dW_hy": "dy is right, so look at equation 7",
+    "db_h": "it is the sum of dz, so look at how dz and dh are worked out, from equation 8 on",
+    "db_hh": "it is the sum of the gradients of the product with W_hh (equation 35)",
+    "dW_hh": "dz is right, so look at its product with h (equation 10)",
+    "dW_xh": "dz is right, so look at the row that it is added to (equation 12)",
+}
 Candidate = Callable[[Weights, Array, int], object]
 
 
@@ -70,6 +78,8 @@ def results_of(candidate: Candidate, case: Case) -> Weights:
     loss, grads = result
     changed = [k for k, value in case.weights.items() if not np.array_equal(weights.get(k), value)]  # type: ignore[arg-type]
     require(not changed, f"your function changed the weights {changed}; it must only read them")
+    misnamed = [name for name in weights if f"d{name}" in grads]
+    require(not misnamed, f"grads has a key with a d before it; its keys must be {list(weights)}")
     missing = [name for name in weights if name not in grads]
     require(not missing, f"grads is missing the keys {missing}; it has {list(grads)}")
 
@@ -141,6 +151,20 @@ def _diagnosis(exercise: Exercise, outcomes: list[Outcome]) -> list[str]:
     return []
 
 
+def _wrong(outcome: Outcome) -> dict[str, float]:
+    return {name: e for name, e in errors(outcome.found, outcome.right).items() if e > TOLERANCE}
+
+
+def _first_wrong_numbers(outcome: Outcome) -> list[str]:
+    """Of the gradients that are wrong, the one that the backward pass comes to first."""
+    name = next(name for name in WHERE_TO_LOOK if name in _wrong(outcome))
+    yours, right = (np.array2string(each[name], precision=4) for each in outcome[1:])
+    return [
+        f"The numbers match no mistake that we know. Begin with {name}: {WHERE_TO_LOOK[name]}.",
+        f"Yours:\n{yours}\nRight:\n{right}",
+    ]
+
+
 def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
     """Checks `loss_and_grads(weights, tokens, label) -> (loss, grads)` on texts of rising length.
 
@@ -156,18 +180,25 @@ def check_backward(loss_and_grads: Candidate, model: str = "elman") -> None:
         right = _named(*architecture.twin.loss_and_grads(case.weights, *batch))
         return Outcome(case, results_of(loss_and_grads, case), right)
 
-    outcomes = list(map(outcome_of, cases.ordinary(architecture)))
+    outcomes: list[Outcome] = []
+    for case in cases.ordinary(architecture):
+        try:
+            outcomes.append(outcome_of(case))
+        except AssertionError:
+            if not any(map(_wrong, outcomes)):  # else a smaller case shows more than this crash
+                raise
+            break
     advice = _diagnosis(exercise, outcomes)
     if not advice:
         large = outcome_of(cases.with_large_gradients(architecture))
         long = outcome_of(cases.with_a_long_memory(architecture))
         advice = shortcuts.clipping(outcomes[1], large) + shortcuts.truncation(long)
         outcomes += [large, long]
-    for case, found, right in outcomes:
-        sizes = errors(found, right)
-        if wrong := [f"{name} (error {e:.2g})" for name, e in sizes.items() if e > TOLERANCE]:
-            lines = [f"Smallest failing case: {case}.", f"Wrong: {', '.join(wrong)}."]
-            raise AssertionError("\n".join(lines + (advice or [UNKNOWN])))
+    for outcome in outcomes:
+        if wrong := _wrong(outcome):
+            listed = ", ".join(f"{name} (error {error:.2g})" for name, error in wrong.items())
+            lines = [f"Smallest failing case: {outcome.case}.", f"Wrong: {listed}."]
+            raise AssertionError("\n".join(lines + (advice or _first_wrong_numbers(outcome))))
 
 
 def over_a_batch(

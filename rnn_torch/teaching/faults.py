@@ -39,6 +39,15 @@ FAULTS = {
     "dW_xh (equation 12)",
     "repeat_last": "a repeated word counted once: dW_xh[tokens] += dz keeps one use of each word, "
     "so loop or use np.add.at (equation 12)",
+    "all_rows": "dz added to every row of dW_xh: it belongs only to the word's row, tokens[t] "
+    "(equation 12)",
+    "row_t": "dz added to row t of dW_xh: the word's row is tokens[t] (equation 12)",
+    "b_h_dh": "db_h adds dh, but the bias is inside the tanh, so it adds dz (equation 10)",
+    "every_step": "dy @ W_hy.T added at every step, as for a language model: here only the last "
+    "state gives an answer (equation 8)",
+    "dy_label": "dy = p - label subtracts the class's number: subtract 1 from p[label] alone "
+    "(equation 6)",
+    "dy_all": "dy = p - 1 subtracts from every class: subtract 1 from p[label] alone (equation 6)",
     "sign": "a flipped sign: dy is p - onehot(label), not the reverse (equation 6)",
 }
 
@@ -52,6 +61,8 @@ def loss_and_grads(
     y, saved = elman.forward(weights, tokens[None], [len(tokens)])
     loss, (dy,) = cross_entropy(y, [label])
     h, W_hh = saved.h[:, 0], weights["W_hh"]  # h[t + 1] is the state after word t
+    p = dy + np.eye(len(dy))[label]
+    dy = p - label if "dy_label" in faults else p - 1 if "dy_all" in faults else dy
     dy = -dy if "sign" in faults else dy
 
     grads = {name: np.zeros_like(value) for name, value in weights.items()}
@@ -67,8 +78,11 @@ def loss_and_grads(
         outer = np.outer(dz, before) if "outer" in faults else np.outer(before, dz)
         outer = np.full_like(outer, before @ dz) if "inner" in faults else outer
         grads["W_hh"] = outer + (0 if "assign_W_hh" in faults else grads["W_hh"])
-        grads["b_h"] = dz + (0 if "assign_b_h" in faults else grads["b_h"])
-        row = grads["W_xh"][tokens[t]]
+        grads["b_h"] = (dh if "b_h_dh" in faults else dz) + (
+            0 if "assign_b_h" in faults else grads["b_h"]
+        )
+        row = grads["W_xh"][t % len(grads["W_xh"]) if "row_t" in faults else tokens[t]]
+        row = grads["W_xh"] if "all_rows" in faults else row
         if not ("repeat_last" in faults and tokens[t] in tokens[t + 1 :]):
             row[:] = dz + (0 if "repeat" in faults else row)
 
@@ -77,4 +91,6 @@ def loss_and_grads(
         if "same_dh" not in faults:
             back = dz @ (W_hh if "transpose" in faults else W_hh.T)
             dh = dh + back if "dh_added" in faults else back
+        if "every_step" in faults:
+            dh = dh + dy @ weights["W_hy"].T
     return loss, grads

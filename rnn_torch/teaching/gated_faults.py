@@ -40,6 +40,7 @@ def _shared_faults(gates: str, equations: str) -> dict[str, str]:
     faults["no_time"] = "nothing passed back through W_hh: dh needs the product with W_hh.T"
     faults["early"] = "h off by one step, too early: dW_hh pairs each step with h[t], not h[t - 1]"
     faults["dh_added"] = "+= for =: the old dh has been used up, and the new one takes its place"
+    faults["stale"] = "the last word's gates are used at every step: take them from gates[t]"
     same_as_elmans = "forwards", "skip_first", "assign_b_h", "repeat"
     return faults | {name: FAULTS[name] for name in same_as_elmans}
 
@@ -131,7 +132,7 @@ def gru(
 
     loss, grads, dh = _from_the_loss(weights, h[-1], label)
     for t in _steps(tokens, faults):
-        r, u, n, h_n = gates[t]
+        r, u, n, h_n = gates[-1 if "stale" in faults else t]
         kept, sign = (1 - u, -1) if "swapped" in faults else (u, 1)
         sign = -sign if "flipped" in faults else sign
         dz_n = dh * (1 - kept) * _slope(faults, "n", n)
@@ -162,7 +163,8 @@ def lstm(
     loss, grads, dh = _from_the_loss(weights, h[-1], label)
     dc = np.zeros_like(dh)
     for t in _steps(tokens, faults):
-        (i, f, g, o), tanh_c = gates[t], np.tanh(c[t + 1])
+        i, f, g, o = gates[-1 if "stale" in faults else t]
+        tanh_c = np.tanh(c[t + 1])
         c_slope = 1 - (c[t + 1] if "c_slope" in faults else tanh_c) ** 2
         dc = dc + dh * o * (1 if "c_no_slope" in faults else c_slope)
         dz = _stacked(

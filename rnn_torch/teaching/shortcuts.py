@@ -34,8 +34,8 @@ def truncation(long: Outcome) -> list[str]:
     steps = int(reached.sum())
     if 0 < steps < len(tokens) and reached[-steps:].all():
         return [
-            f"Likely mistake: truncated backpropagation. Only the last {steps} of {len(tokens)} "
-            "words get a gradient; the loop must go back to the first."
+            f"Likely mistake: truncated backpropagation. On a text of {len(tokens)} words, only "
+            f"the last {steps} get a gradient; the loop must go back to the first."
         ]
     return []
 

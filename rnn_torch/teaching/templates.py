@@ -21,6 +21,7 @@ _CLOSING = """    y = h[T] @ W_hy + b_y  # (3)
     # Your turn. The numbers are the equations of {pages}.
     # Start from dy (6), which gives grads["W_hy"], grads["b_y"] (7) and the last state's dh (8).
     # Then, for t from T - 1 down to 0: {steps}.
+    # Word t is one-hot, so it adds only to the row grads["W_xh"][tokens[t]] (12).
     return loss, grads
 """
 _SIGMOID = """
@@ -35,7 +36,7 @@ ELMAN = (
     + """    for t in range(T):
         h.append(np.tanh(W_xh[tokens[t]] + h[t] @ W_hh + b_h))  # (2)
 """
-    + _CLOSING.format(pages="docs/bptt.md", steps="dz (9), the sums (10) and (12), and dh (11)")
+    + _CLOSING.format(pages="docs/bptt.md", steps="dz (9), the sums (10), and dh (11)")
 )
 GRU = (
     _OPENING.format(flag="--model gru ", helpers=_SIGMOID, shapes="(V, 3H), (H, 3H), (3H,)")
@@ -48,7 +49,7 @@ GRU = (
         h.append((1 - u) * n + u * h[t])  # (33)
         gates.append((r, u, n, h_n))
 """
-    + _CLOSING.format(pages=_BOTH_PAGES, steps="(34), (35), the sums (10) and (12), and dh (36)")
+    + _CLOSING.format(pages=_BOTH_PAGES, steps="take gates[t], then (34), (35), (10) and (36)")
 )
 LSTM = (
     _OPENING.format(flag="--model lstm ", helpers=_SIGMOID, shapes="(V, 4H), (H, 4H), (4H,)")
@@ -61,5 +62,5 @@ LSTM = (
         h.append(o * np.tanh(c[t + 1]))  # (39)
         gates.append((i, f, g, o))
 """
-    + _CLOSING.format(pages=_BOTH_PAGES, steps="(40), (41), the sums (10) and (12), and (42)")
+    + _CLOSING.format(pages=_BOTH_PAGES, steps="take gates[t], then (40), (41), (10) and (42)")
 )
