@@ -23,10 +23,10 @@ def of_validation(validation: Validation, problem: Problem) -> Iterator[str]:
         yield "No class has two different texts, so the model cannot be validated."
         return
     if kind == "held out":
-        beside = ", beside the model of all the rows" if refit else ""
+        beside = ". The saved model trains on all the rows" if refit else ""
         yield f"Held out {len(parts[0]):,} of {rows:,} for validation{beside}."
     else:
-        yield f"Cross-validating in {len(parts)} folds, beside the model of all {rows:,} rows."
+        yield f"Cross-validating in {len(parts)} folds. The saved model has all {rows:,} rows."
     scored = set(validation.truth.targets.tolist())
     unscored = [label for number, label in enumerate(problem.task.labels) if number not in scored]
     if unscored and not problem.task.per_word:

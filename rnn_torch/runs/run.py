@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import json
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,6 +26,7 @@ from rnn_torch.training.search import Search
 from rnn_torch.training.trial import Trial, TrialState
 from rnn_torch.training.validation import Validation
 
+MOST_LINES = 30  # of one trial's epochs
 OnEpoch = Callable[[Progress], object]
 
 
@@ -74,9 +76,9 @@ class Run(Watcher):
     def trial_begins(self, trial: Trial) -> None:
         self._say_each(self.first_notes)
         if trial.rival:
-            self.say(f"Trying recipe {trial.recipe.name} on one fold.")
+            self.say(f"Trying recipe {trial.recipe.name!r} on one fold.")
         else:
-            self.say(f"Recipe {trial.recipe.name}, {trial.data.sizes.features - 1:,} features:")
+            self.say(f"Recipe {trial.recipe.name!r}, {trial.data.sizes.features - 1:,} features:")
 
     @contextlib.contextmanager
     def epoch(self, trial: Trial) -> Iterator[Callable[[float], None]]:
@@ -93,6 +95,8 @@ class Run(Watcher):
             return
         if self.on_epoch:
             self.on_epoch({"recipe": trial.recipe.name, **trial.history[-1]})
+        if (trial.epochs - len(trial.history)) % math.ceil(trial.epochs / MOST_LINES):
+            return
         line = f"  epoch {len(trial.history)}/{trial.epochs}  loss {trial.history[-1]['loss']:.4f}"
         if scores:
             line += f"  valid loss {scores['loss']:.4f}  {main_figure(scores)}"
@@ -100,7 +104,10 @@ class Run(Watcher):
 
     def fit_ends(self, winners: Sequence[Trial], weights: Sequence[float]) -> None:
         self.say(
-            *(f"Took recipe {trial.recipe.name}, epoch {trial.best_epoch}." for trial in winners)
+            *(
+                f"Kept epoch {trial.best_epoch} of recipe {trial.recipe.name!r}."
+                for trial in winners
+            )
         )
         if len(winners) > 1:
             terms = [
