@@ -25,11 +25,13 @@ def blocks(page, language):
 
 
 @every_page
-def test_code_runs_and_prints_what_the_page_shows(page, cli, saved, tmp_path, capsys):
+def test_code_runs_and_prints_what_the_page_shows(page, cli, saved, tmp_path, capsys, monkeypatch):
     for name, seed in ("train.csv", 0), ("test.csv", 1):
         with open(tmp_path / name, "w", newline="") as file:
             csv.writer(file).writerows([("label", "text"), *samples.reviews(seed=seed)])
     samples.write_conll(tmp_path / "train.conll", samples.sentences())
+    shutil.copy(ROOT / "examples/solution.py", tmp_path / "mine.py")
+    monkeypatch.syspath_prepend(tmp_path)
     shutil.copy(saved["elman"], tmp_path / "model.safetensors")
 
     for line in "".join(blocks(page, "sh")).splitlines():

@@ -69,3 +69,10 @@ def test_a_student_learns_from_a_stand_in_teacher(run, tmp_path, monkeypatch):
         "distil.py", "raw.txt", "--test", test, "--vectors", samples.write_pretrained(tmp_path)
     )
     assert "teacher: 100.0% right" in printed and "student: 100.0% right" in printed
+
+
+def test_the_solution_passes_and_the_textbook_algorithm_learns_the_toy_set(cli):
+    assert cli("check", EXAMPLES / "solution.py").code == 0
+    done = cli("train", EXAMPLES / "toy.csv", "--textbook", "--backend", "manual")
+    assert done.err.count("  epoch") <= 30
+    assert "accuracy 100.0%" in cli("eval", "model.safetensors", EXAMPLES / "toy.csv").out
