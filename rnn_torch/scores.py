@@ -38,6 +38,7 @@ class Scores(TypedDict):
     micro_f1: NotRequired[float]  # with several labels
     mae: NotRequired[float]  # of ratings: the mean absolute error of the median
     constant_mae: NotRequired[float]  # and of the best constant
+    by_teacher: NotRequired[bool]  # the labels were a teacher's
     words: NotRequired[int]
     precision: NotRequired[float]
     recall: NotRequired[float]
@@ -68,6 +69,7 @@ class Summary(TypedDict):
     backend: str  # "torch" or "manual"
     device: str
     recipe: str
+    teacher: str | None  # the model that labelled rows for this one
     best_epoch: int
     refit: bool
     history: list[Epoch]
@@ -196,11 +198,13 @@ def _with_interval(value: float, bounds: list[float]) -> str:
 
 
 def main_figure(scores: Scores) -> str:
+    name = "agreement with the teacher" if "by_teacher" in scores else "accuracy"
     if "micro_f1" in scores:
-        return f"macro F1 {scores['f1']:.1%}, micro F1 {scores['micro_f1']:.1%}"
+        both = f"macro F1 {scores['f1']:.1%}, micro F1 {scores['micro_f1']:.1%}"
+        return f"{name}: {both}" if "by_teacher" in scores else both
     if "f1_interval" in scores:
         return f"entity F1 {_with_interval(scores['f1'], scores['f1_interval'])}"
-    return f"accuracy {_with_interval(scores['accuracy'], scores['accuracy_interval'])}"
+    return f"{name} {_with_interval(scores['accuracy'], scores['accuracy_interval'])}"
 
 
 def headline(scores: Scores) -> str:

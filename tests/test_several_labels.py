@@ -216,10 +216,8 @@ def test_the_shown_score_does_not_use_a_rows_own_threshold():
     rng = np.random.default_rng(0)
     true, p = rng.random((100, 300)) < 0.4, rng.random((100, 300))
     own, others = p >= thresholds.best(p, true), thresholds.cross_validated(p, true)
-    by_chance = 2 * 0.4 / 1.4  # which always saying yes gets
-    assert (
-        f1_score(true, others, average="macro") < by_chance < f1_score(true, own, average="macro")
-    )
+    right = [(found & true).sum() / found.sum() - true.mean() for found in (own, others)]
+    assert abs(right[1]) < 0.002 < right[0]  # p says nothing, so no precision is over chance
 
 
 @pytest.mark.parametrize("write", [in_cells, in_columns])

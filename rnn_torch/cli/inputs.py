@@ -3,12 +3,12 @@
 import codecs
 import io
 import os
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from rnn_torch import files, terminal
+from rnn_torch.data.datasets import DATA_FILE
 from rnn_torch.data.examples import Examples, Request
 from rnn_torch.data.reader import pieces
 from rnn_torch.errors import InputError
@@ -17,7 +17,6 @@ from rnn_torch.tasks.model import Model
 from rnn_torch.text.features import MAX_TEXT_CHARACTERS, check_length
 
 READ_AT_ONCE = 1 << 20  # bytes
-_DATA_FILE = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGNORECASE)
 
 
 def texts_to_predict(
@@ -55,7 +54,7 @@ def file_to_predict(file: str, how: Reading, model: Model[Any]) -> Iterator[Exam
 def _names_a_file(text: str) -> bool:
     """A word like "README" or "test" stays a text, whatever files there are."""
     is_path = ("." in text or os.sep in text) and os.path.isfile(text)
-    return is_path or bool(_DATA_FILE.fullmatch(text))
+    return is_path or bool(DATA_FILE.fullmatch(text))
 
 
 def _arriving_lines(encoding: str) -> Iterator[list[str]]:

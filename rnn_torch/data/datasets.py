@@ -59,6 +59,7 @@ DOWNLOADS = {  # file: (folder's address, SHA-256)
     ),
 }
 _DEMO_SHA256 = "d4acac55fe7f38d09d551abf248647e257ec1ee13f5bb9ce524c2fb0b613675d"
+DATA_FILE = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGNORECASE)
 _TREE_PARTS = "train", "dev", "test"
 _TWO_CLASSES = "negative", "negative", None, "positive", "positive"
 _POLARITY = {"neg": "negative", "pos": "positive"}
@@ -196,6 +197,15 @@ def demo_reviews() -> list[list[tuple[str, str]]]:
     return [list(zip(part.labels, part.texts, strict=True)) for part in demo() if part]
 
 
+def _are_paths(data: object, request: Request) -> bool:
+    """A list of strings may also be unlabelled texts."""
+    if not (isinstance(data, list | tuple) and data and all(map(reader.is_path, data))):
+        return False
+    if request.labelled or len(data) == 1:
+        return True
+    return all(os.path.exists(each) or DATA_FILE.fullmatch(str(each)) for each in data)
+
+
 def _several(paths: Sequence[Any], request: Request) -> Examples:
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise InputError(f"a file is given twice among {shown(paths)}")
@@ -210,7 +220,7 @@ def resolve(data: Any, request: Request) -> Splits:
     """The demo for None, a named data set, or what the reader makes of it. A file wins a name."""
     if data is None:
         return demo()
-    if isinstance(data, list | tuple) and data and all(map(reader.is_path, data)):
+    if _are_paths(data, request):
         return resolve(data[0], request) if len(data) == 1 else Splits(_several(data, request))
     if isinstance(data, str) and not os.path.exists(data):
         if data in NAMED:

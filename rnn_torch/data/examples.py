@@ -102,6 +102,7 @@ class Request(NamedTuple):
     several: bool | None = None  # whether a text may have several labels, likewise
     trained_on: Columns | None = None  # a model's columns, which come before any guess
     exact_labels: bool = False  # the labels are classes, whatever they look like
+    keeps_unlabelled: bool = False  # for a teacher, where they would be skipped
     piece: PieceSize | None = None  # or else the file is read whole
 
     def pieces(self, rows: Iterable[T], length: Callable[[T], int]) -> Iterable[list[T]]:
@@ -131,6 +132,7 @@ class Examples:
     share_read: float = 1  # of the file, if it comes in pieces
     sources: Sequence[str] = ()  # of each row, if they come from several files
     weights: Sequence[float] = ()  # of each row in the loss, if not all 1
+    unlabelled: Sequence[str] = ()  # the texts of further rows, which have no label
     spans_within_words: Sequence[int] = ()  # the line of each span that cuts between two letters
 
     def __len__(self) -> int:
@@ -176,6 +178,7 @@ def joined(parts: Sequence[Examples]) -> Examples:
         labels=labels,
         lines=[line for part in parts for line in part.lines],
         notes=[note for part in parts for note in part.notes],
+        unlabelled=[text for part in parts for text in part.unlabelled],
         sources=[part.source for part in parts for _ in part.texts],
     )
 

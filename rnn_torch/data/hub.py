@@ -69,6 +69,10 @@ def read_model(source: files.PathLike, quiet: bool = False) -> PieceVectors:
         raise
     except (ValueError, KeyError, IndexError, safetensors.SafetensorError) as error:
         raise InputError(f"--vectors {name} has a damaged file: {error}") from None
+    return piece_vectors(name, pieces, table)
+
+
+def piece_vectors(name: str, pieces: Pieces, table: Array) -> PieceVectors:
     if len(table) < pieces.rows_needed() or not np.isfinite(table).all():
         raise InputError(f"--vectors {name}: its table does not fit its tokeniser, or holds NaN")
     values = np.zeros((pieces.size, table.shape[1]), np.float32)  # an added token may have no row

@@ -46,7 +46,7 @@ def read(examples: Examples, request: Request) -> Examples:
             trained_with = request.trained_on and request.trained_on.separator
             separator = trained_with or _firm_separator(list(dict.fromkeys(examples.labels)))
     if separator:
-        return _split(examples, separator)
+        return _split(examples, separator, request.keeps_unlabelled)
     if not (request.several or any(isinstance(label, tuple) for label in examples.labels)):
         return examples
     labels = [(x,) if isinstance(x, str) and x.strip() else x for x in examples.labels]
@@ -115,9 +115,14 @@ def _parts(cell: str, separator: str) -> Labels:
     return tuple(filter(None, map(str.strip, cell.split(separator))))
 
 
-def _split(examples: Examples, separator: str) -> Examples:
-    """A cell has no other way to say that no label applies than to be blank."""
-    labels = [_parts(x, separator) if isinstance(x, str) else x for x in examples.labels]
+def _split(examples: Examples, separator: str, keep_blank: bool) -> Examples:
+    """A blank cell says that no label applies, unless blanks are for a teacher to fill."""
+    labels: list[str | Labels] = [
+        _parts(x, separator) if isinstance(x, str) else x for x in examples.labels
+    ]
+    if keep_blank:
+        pairs = zip(examples.labels, labels, strict=True)
+        labels = ["" if isinstance(cell, str) and not cell.strip() else own for cell, own in pairs]
     note = f"{examples.source}: a cell holds several labels, with {separator!r} between them."
     return dataclasses.replace(
         examples,

@@ -40,7 +40,7 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text.strip()))
 
 
-def labelled(examples: Examples) -> Examples:
+def labelled(examples: Examples, keep_others: bool = False) -> Examples:
     """The rows that have a label. The others are counted in a note."""
     labels = {label for label in examples.labels if isinstance(label, str)}
     missing = {label for label in labels if not label.strip()}
@@ -53,6 +53,11 @@ def labelled(examples: Examples) -> Examples:
     kept = examples.take(i for i, label in enumerate(examples.labels) if label not in missing)
     if not kept:
         raise InputError(f"{examples.source}: no row has a label; see --label-column")
+    if keep_others:
+        pairs = zip(examples.texts, examples.labels, strict=True)
+        kept.unlabelled = [text for text, label in pairs if label in missing]
+        kept.notes = examples.notes
+        return kept
     first = next(i for i, label in enumerate(examples.labels) if label in missing)
     skipped = f"Skipped {counted(len(examples) - len(kept), 'row')} with no label"
     kept.notes = [*examples.notes, f"{skipped}, the first at {examples.where(first)}."]

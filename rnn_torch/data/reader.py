@@ -30,7 +30,7 @@ def read(data: object, request: Request) -> Examples:
     if not request.labelled:
         return _to_predict(examples)
     if not examples.tagged:
-        examples = labelled(label_sets.read(examples, request))
+        examples = labelled(label_sets.read(examples, request), request.keeps_unlabelled)
     plausible.check(examples, request.exact_labels)
     return examples
 
@@ -191,6 +191,8 @@ def _pairs(data: object, request: Request) -> Examples:
     numbers = list(range(1, len(items) + 1))
     if isinstance(items[0], Mapping) or records.is_spacys(items[0]):
         return records.from_objects(items, numbers, source, request, unit="item")
+    if not request.labelled and all(isinstance(item, str) for item in items):
+        return Examples(source, items, [""] * len(items), numbers, unit="item")
     examples = Examples(source, [], [], numbers, unit="item")
     sentences: list[list[Word]] = []
     for i, item in enumerate(items):

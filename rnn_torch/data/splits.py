@@ -106,7 +106,12 @@ def hold_out(groups: Array, classes: Array | None, share: float) -> Array:
 
 
 def split(
-    groups: Array, classes: Array | None, work: float, once: bool = False, thresholds: bool = False
+    groups: Array,
+    classes: Array | None,
+    work: float,
+    once: bool = False,
+    thresholds: bool = False,
+    most_folds: int = MAX_FOLDS,
 ) -> Split:
     """Cross-validation for small data, and one part held out of large data, or if `once`.
 
@@ -132,7 +137,7 @@ def split(
         return Split(
             "held out", [hold_out(groups, classes, 1 / MAX_FOLDS)], refit=rows < HELD_OUT_ROWS
         )
-    folds = min(max(int(FOLD_WORK / work), MIN_FOLDS), MAX_FOLDS, len(firsts))
+    folds = min(max(int(FOLD_WORK / work), MIN_FOLDS), most_folds, len(firsts))
     return Split("cross-validation", deal(groups, classes, folds), refit=True)
 
 

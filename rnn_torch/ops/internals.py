@@ -63,3 +63,7 @@ def clipped_each(grads: list[Tensor], limits: list[float]) -> Sequence[Tensor]:
 
 def add_products(totals: list[Tensor], a: list[Tensor], b: list[Tensor], factor: float) -> None:
     torch._foreach_addcmul_(totals, a, b, factor)
+
+
+def cpu_has_bfloat16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported()

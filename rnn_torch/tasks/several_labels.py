@@ -98,7 +98,7 @@ class SeveralLabels(OfTexts):
     def scores(self, logits: Array, truth: Truth) -> Scores:
         return self._scores(self.probabilities(logits) >= self.thresholds, logits, truth)
 
-    def validation_scores(self, logits: Array, truth: Truth) -> Scores:
+    def _unflattered_scores(self, logits: Array, truth: Truth) -> Scores:
         found = thresholds.cross_validated(self.probabilities(logits), self.wanted(truth))
         return self._scores(found, logits, truth)
 

@@ -26,6 +26,8 @@ class Truth(NamedTuple):
     lengths: Array  # how many targets each text has
     independent: float = 1  # less, if some texts are copies of others
     weights: Array | None = None  # of each text, with a mean of about 1
+    soft: Array | None = None  # (N, C): a teacher's probabilities, to learn in place of the targets
+    by_teacher: bool = False  # so a score is only agreement with it
 
     @property
     def owners(self) -> Array:
@@ -36,7 +38,8 @@ class Truth(NamedTuple):
         lengths, firsts = self.lengths[rows], (self.lengths.cumsum() - self.lengths)[rows]
         targets = self.targets[positions(firsts, lengths)]
         weights = None if self.weights is None else self.weights[rows]
-        return self._replace(targets=targets, lengths=lengths, weights=weights)
+        soft = None if self.soft is None else self.soft[rows]
+        return self._replace(targets=targets, lengths=lengths, weights=weights, soft=soft)
 
 
 class Judgement(NamedTuple):
@@ -98,6 +101,19 @@ class Task(abc.ABC):
     def probabilities(self, logits: Array) -> Array:
         return np.exp(log_softmax(logits))
 
+    def taught(self, p: Array) -> Truth:
+        """A teacher's probabilities for each text, with the labels that they favour."""
+        marks = p > 0.5 if self.several else p.argmax(axis=1)[:, None] == np.arange(self.outputs)
+        return Truth(marks.nonzero()[1], marks.sum(axis=1), soft=p)
+
+    def named(self, p: Array) -> list[Any]:
+        """Those labels, as `Examples` hold them."""
+        truth = self.taught(p)
+        names = np.array(self.labels, object)[truth.targets]
+        if not self.several:
+            return names.tolist()
+        return list(map(tuple, np.split(names, truth.lengths.cumsum()[:-1])))
+
     def prior(self, truth: Truth, extra: float = 0) -> Array:
         """The logits of a model that knows only how common each label is."""
         counts = np.bincount(truth.targets, truth.weights, self.outputs) + extra
@@ -119,6 +135,12 @@ class Task(abc.ABC):
 
     def validation_scores(self, logits: Array, truth: Truth) -> Scores:
         """Of the rows that `judge` was given."""
+        scores = self._unflattered_scores(logits, truth)
+        if truth.by_teacher:
+            scores["by_teacher"] = True
+        return scores
+
+    def _unflattered_scores(self, logits: Array, truth: Truth) -> Scores:
         return self.scores(logits, truth)
 
     @abc.abstractmethod

@@ -136,11 +136,14 @@ class Batcher:
     def _labels(self, rows: Array, places: Array, weight: Array) -> Array:
         if self.task.per_word:
             return self.labels[places]
-        if not self.task.several and self.truth.weights is None:
+        if self.truth.soft is not None:
+            wanted = self.truth.soft[rows]
+        elif self.task.several or self.truth.weights is not None:
+            counts = self.truth.lengths[rows]
+            own = Truth(self.labels[positions(self.first_labels[rows], counts)], counts)
+            wanted = self.task.wanted(own).astype(np.float32)
+        else:
             return self.labels[rows]
-        counts = self.truth.lengths[rows]
-        own = Truth(self.labels[positions(self.first_labels[rows], counts)], counts)
-        wanted = self.task.wanted(own).astype(np.float32)
         return wanted if self.task.several else wanted * weight  # a distribution holds its weight
 
 

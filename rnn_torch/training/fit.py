@@ -25,7 +25,9 @@ from rnn_torch.training.processes import ONE_PROCESS, Processes
 from rnn_torch.training.search import Search, recipes_for
 from rnn_torch.training.trainer import EpochResult, Trainer
 from rnn_torch.training.trial import Trial, TrialState
-from rnn_torch.training.validation import Validation, validation_of
+from rnn_torch.training.validation import SHORT_TEXT, Validation, validation_of
+
+WORTH_JOINING = 0.1  # of the errors must be mended
 
 
 class Watcher:
@@ -57,9 +59,10 @@ def fit(
     watcher: Watcher | None = None,
     processes: Processes = ONE_PROCESS,
     saved: Sequence[TrialState] = (),
+    validation: Validation | None = None,
 ) -> Fitted:
     watcher = watcher or Watcher()
-    validation = validation_of(problem, once=recipes_for(problem)[0].textbook)
+    validation = validation or validation_of(problem, once=recipes_for(problem)[0].textbook)
     watcher.fit_begins(validation)
     search = Search(problem, validation, processes, saved)
 
@@ -70,9 +73,12 @@ def fit(
                 results = _epoch(trial, advance)
             watcher.epoch_ends(search, trial.judge(results))
 
-    joining = _joining(search.winners, validation)
-    watcher.fit_ends(search.winners, joining.factors)
-    return _finished(problem, validation, search.winners, joining)
+    winners = search.winners
+    if problem.taught and problem.taught.from_pieces and not _partner_helps(winners, validation):
+        winners = winners[:1]
+    joining = _joining(winners, validation)
+    watcher.fit_ends(winners, joining.factors)
+    return _finished(problem, validation, winners, joining)
 
 
 def _epoch(trial: Trial, advance: Callable[[float], None]) -> list[EpochResult]:
@@ -102,6 +108,15 @@ def _joining(winners: list[Trial], validation: Validation) -> Calibration:
         return Calibration.neutral(len(winners))
     answers, task = [trial.logits for trial in winners], winners[0].data.problem.task
     return calibration.fitted(answers, task, validation.truth, winners[0].prior())
+
+
+def _partner_helps(winners: list[Trial], validation: Validation) -> bool:
+    """On short texts. An n-gram partner undoes "not bad", so it must be worth that."""
+    task, truth = winners[0].data.problem.task, validation.truth
+    is_short = np.array([len(text) <= SHORT_TEXT for text in validation.examples.texts])
+    together = _joining(winners, validation).applied([trial.logits for trial in winners])
+    alone, joined = winners[0].errors()[is_short], task.errors(together, truth)[is_short]
+    return bool(joined.sum() < (1 - WORTH_JOINING) * alone.sum())
 
 
 def _finished(
@@ -136,10 +151,11 @@ def _finished(
         backend=problem.options.backend,
         device=own.device,
         recipe=own.recipe.name,
+        teacher=problem.taught.teacher if problem.taught else None,
         best_epoch=own.best_epoch,
         refit=validation.split.refit and bool(validation.split.parts),
         history=own.history,
-        validation=validation.split.kind,
+        validation="teacher" if truth.by_teacher else validation.split.kind,
         valid=task.validation_scores(logits, truth) if validation.split.parts else None,
         test=None,
     )

@@ -25,6 +25,16 @@ _NOT_FOR_THE_PARTNER = ["epochs", "lr", "batch_size", "hidden_size", "embedding_
 _NOT_FOR_THE_PARTNER += ["optimizer", "l2", "vectors", "freeze_vectors"]
 
 
+class Taught(NamedTuple):
+    """What a teacher adds to a problem."""
+
+    teacher: str  # its name
+    # Probabilities (N, C) for the training rows: for each part of the split, and then for no part.
+    targets: list[Array]
+    validates: bool = False  # the validation rows have its labels too
+    from_pieces: bool = False  # the rows are sentences and clauses, which teach what "not" does
+
+
 class Problem(NamedTuple):
     task: Task
     architecture: Architecture
@@ -36,6 +46,7 @@ class Problem(NamedTuple):
     partner: Architecture | None = None  # the default model, for a recipe that is joined with it
     test: Examples | None = None  # which `fit` never looks at
     rows: int = 0  # labelled rows of the data, however it came split
+    taught: Taught | None = None
 
     @property
     def size(self) -> Size:
@@ -62,6 +73,13 @@ class Tokenised(NamedTuple):
     corpus: Corpus
     truth: Truth
     pretrained: Array | None  # (V, D), with zeros for the features that have no vector
+
+    def for_part(self, part: int) -> "Tokenised":
+        """With the labels of that part's teacher, if there is one. -1 is for no part."""
+        if self.problem.taught is None:
+            return self
+        truth = self.problem.task.taught(self.problem.taught.targets[part])
+        return self._replace(truth=truth._replace(weights=self.truth.weights))
 
 
 def tokenise(problem: Problem, recipe: Recipe) -> Tokenised:

@@ -173,16 +173,17 @@ def _trainers(
     else:
         for held_out in split.parts:
             parts.append((np.delete(everything, held_out), data.corpus.texts.take(held_out)))
+    own_data = [data.for_part(part) for part in range(-split.refit, len(split.parts))]
 
     def job(number: int) -> Job:
         rows, exam = parts[number]
-        network, rules = start_of(data, rows, saved.of(number))
+        network, rules = start_of(own_data[number], rows, saved.of(number))
         return Job(rows, exam, saved.of(number), network, rules, len(parts))
 
     # Only NumPy's work goes to other threads, since each thread has a current GPU of its own.
-    jobs = on_all_cores(job, range(len(parts)))
+    jobs = zip(own_data, on_all_cores(job, range(len(parts))), strict=True)
     if data.problem.options.backend == "manual":
-        return [ManualTrainer(data, job, processes) for job in jobs]
+        return [ManualTrainer(own, job, processes) for own, job in jobs]
     from rnn_torch.training.torch_trainer import TorchTrainer
 
-    return [TorchTrainer(data, job, processes) for job in jobs]
+    return [TorchTrainer(own, job, processes) for own, job in jobs]

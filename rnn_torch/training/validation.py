@@ -26,13 +26,18 @@ class Validation(NamedTuple):
     templated: int = 0  # texts that follow templates, and are not counted as copies
 
 
-def validation_of(problem: Problem, once: bool) -> Validation:
+def validation_of(problem: Problem, once: bool, most_folds: int = splits.MAX_FOLDS) -> Validation:
     """With `once`, even small data has one part held out, and is not cross-validated."""
     found = (
-        _given(problem, problem.valid) if problem.valid else _of_the_training_rows(problem, once)
+        _given(problem, problem.valid)
+        if problem.valid
+        else _of_the_training_rows(problem, once, most_folds)
     )
     independent = splits.independent_share(found.groups)
-    return found._replace(truth=found.truth._replace(independent=independent))
+    by_teacher = problem.taught is not None and problem.taught.validates
+    return found._replace(
+        truth=found.truth._replace(independent=independent, by_teacher=by_teacher)
+    )
 
 
 def _given(problem: Problem, valid: Examples) -> Validation:
@@ -42,7 +47,7 @@ def _given(problem: Problem, valid: Examples) -> Validation:
     return Validation(split, valid, task.truth(valid), groups, int((groups < len(train)).sum()))
 
 
-def _of_the_training_rows(problem: Problem, once: bool) -> Validation:
+def _of_the_training_rows(problem: Problem, once: bool, most_folds: int) -> Validation:
     task, train = problem.task, problem.train
     texts, truth = task.plain_texts(train.texts), task.truth(train)
     classes = task.classes(truth)
@@ -51,7 +56,7 @@ def _of_the_training_rows(problem: Problem, once: bool) -> Validation:
     groups = splits.parted(groups, originals, templated)
 
     work = max(len(truth.targets), problem.size.characters / SHORT_TEXT)
-    split = splits.split(groups, classes, work, once, task.several)
+    split = splits.split(groups, classes, work, once, task.several, most_folds)
     split = splits.learnable(split, groups, truth.owners, truth.targets)
     rows = np.concatenate([np.empty(0, int), *split.parts])
     copies = len(train) - len(np.unique(groups))
