@@ -49,6 +49,8 @@ def train(
     tokenizer: str = Options.tokenizer,
     vocabulary: PathLike | Iterable[str] | Any = None,
     vectors: PathLike | Any = None,
+    teacher: PathLike | None = None,
+    unlabelled: Data | None = None,
     freeze_vectors: bool = Options.freeze_vectors,
     radius: int = Options.radius,
     activation: str = Options.activation,
@@ -64,6 +66,5 @@ def train(
     keywords = dict(locals())
     del keywords["data"], keywords["on_epoch"]
     with started(data, Options(**keywords), on_epoch) as run:
-        fitted = fit(run.problem, run, run.processes, run.saved)
-        run.deliver(fitted)
-    return fitted.model
+        fitted = fit(run.problem, run, run.processes, run.saved, run.validation)
+        return run.deliver(fitted)

@@ -103,6 +103,10 @@ class Options(Reading):
     vectors: Any = _option(
         None, object, "english, a Hugging Face model's name or folder, or a text file of vectors."
     )
+    teacher: str | None = _option(
+        None, str, "A transformer to label texts: english, sentiment, a hub name or a folder."
+    )
+    unlabelled: Any = _option(None, object, "More texts for the teacher to label.", many=True)
     freeze_vectors: bool = _option(False, bool, "Do not fine-tune the vectors.")
 
     radius: int = _option(2, int, "Tagger: words seen on each side.", (0, 50))
@@ -118,15 +122,17 @@ class Options(Reading):
             if self.device not in ("auto", "cpu"):
                 raise InputError("--backend manual runs on the CPU only")
         if self.textbook:
-            self.refuse("--textbook", "recipe", "vectors", "embedding_dim")
+            self.refuse("--textbook", "recipe", "vectors", "embedding_dim", "teacher")
             if self.optimizer not in (None, "sgd"):
                 raise InputError("--optimizer does not go with --textbook, which is plain SGD")
             if self.impl == "fused":
                 raise InputError(
                     "--impl fused does not go with --textbook, which is plain autograd"
                 )
-        if self.freeze_vectors and self.vectors is None:
+        if self.freeze_vectors and self.vectors is None and self.teacher is None:
             raise InputError("--freeze-vectors needs --vectors")
+        if self.unlabelled is not None and self.teacher is None:
+            raise InputError("--unlabelled needs --teacher")
         if self.resume and self.out is None:
             raise InputError("--resume needs the --out of the interrupted run")
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = """
     shadowing errors files terminal options cells scores prediction
     kernels ops modules text data model_file models pages tasks loading
-    training runs teaching api estimator cli __main__
+    training distillation runs teaching api estimator cli __main__
 """.split()  # noqa: SIM905
 FILES = sorted(path for name in ("rnn_torch", "manual") for path in (ROOT / name).rglob("*.py"))
 

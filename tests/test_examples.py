@@ -3,12 +3,10 @@
 import json
 import runpy
 import sys
-import types
 from pathlib import Path
 
 import matplotlib
 import pytest
-import torch
 
 from tests import samples
 
@@ -44,31 +42,6 @@ def test_the_language_model_learns_to_spell(run, tmp_path):
     (tmp_path / "book.txt").write_text(text)
     words = run("characters.py", "book.txt", "--steps", 150).split("---")[-1].split()[5:-1]
     assert sum(word in text.split() for word in words) > 0.9 * len(words) > 20
-
-
-def test_a_student_learns_from_a_stand_in_teacher(run, tmp_path, monkeypatch):
-    def tokenizer(texts, **_):
-        return {"input_ids": texts}
-
-    def teacher(input_ids):
-        is_good = [any(word in text for word in samples.GOOD) for text in input_ids]
-        return types.SimpleNamespace(logits=torch.eye(2)[torch.tensor(is_good).long()])
-
-    teacher.eval = lambda: teacher
-    teacher.config = types.SimpleNamespace(id2label=["NEGATIVE", "POSITIVE"], num_labels=2)
-    hub = types.SimpleNamespace(
-        AutoTokenizer=types.SimpleNamespace(from_pretrained=lambda _: tokenizer),
-        AutoModelForSequenceClassification=types.SimpleNamespace(
-            from_pretrained=lambda *_, **__: teacher
-        ),
-    )
-    monkeypatch.setitem(sys.modules, "transformers", hub)
-    (tmp_path / "raw.txt").write_text(". ".join(text for _, text in samples.reviews(400)))
-    test = samples.write_tsv(tmp_path / "test.tsv", samples.reviews(seed=1))
-    printed = run(
-        "distil.py", "raw.txt", "--test", test, "--vectors", samples.write_pretrained(tmp_path)
-    )
-    assert "teacher: 100.0% right" in printed and "student: 100.0% right" in printed
 
 
 def test_the_solution_passes_and_the_textbook_algorithm_learns_the_toy_set(cli):

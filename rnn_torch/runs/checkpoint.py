@@ -23,21 +23,29 @@ KEY = "rnn_torch_resume"
 BYTES_A_SECOND = 50e6  # of training that checkpoints may write: about a tenth of what a disk takes
 # These do not change what is learned, or change it only through the data's digest.
 _FREE = {"valid", "test", "out", "report", "resume", "json", "quiet", "device", "vectors"}
-_FREE |= {"vocabulary", "model", *(field.name for field in dataclasses.fields(Reading))}
+_FREE |= {
+    "vocabulary",
+    "unlabelled",
+    "model",
+    *(field.name for field in dataclasses.fields(Reading)),
+}
 
 
 class SideFiles(NamedTuple):
     best: Path
     resume: Path
     lock: Path
+    teacher: Path
 
     @classmethod
     def of(cls, out: str | Path) -> "SideFiles":
         path = Path(out)
-        best = path.with_name(f"{path.stem}.best{path.suffix}")
         target = path.resolve()  # two names for one file must meet at one lock
         return cls(
-            best, path.with_name(f"{path.name}.resume"), target.with_name(f".{target.name}.lock")
+            best=path.with_name(f"{path.stem}.best{path.suffix}"),
+            resume=path.with_name(f"{path.name}.resume"),
+            lock=target.with_name(f".{target.name}.lock"),
+            teacher=path.with_name(f"{path.name}.teacher"),
         )
 
 
@@ -51,7 +59,7 @@ def claimed(out: str, resume: bool) -> Iterator[None]:
     except filelock.Timeout:
         raise InputError(f"another run is training {out} right now; give another --out") from None
     try:
-        if resume and not side.resume.exists() and os.path.exists(out):
+        if resume and not (side.resume.exists() or side.teacher.exists()) and os.path.exists(out):
             raise InputError(
                 f"there is no interrupted run to resume, and {out} is a finished model. To train "
                 "a new one in its place, leave out --resume."
@@ -135,7 +143,7 @@ class Checkpoint:
         return saved
 
     def remove(self) -> None:
-        for path in self.files.resume, self.files.best:
+        for path in self.files.resume, self.files.best, self.files.teacher:
             path.unlink(missing_ok=True)
             files.remove_leftovers(path)
         files.remove_leftovers(self.out)

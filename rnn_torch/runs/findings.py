@@ -25,7 +25,7 @@ def findings_of(fitted: Fitted, test: Examples | None) -> Findings:
     return Findings(
         features=None if task.per_word else strongest_features(model, FEATURES),
         suspects=surest_mistakes(task, fitted.valid, fitted.logits, SUSPECTS)
-        if fitted.valid
+        if fitted.valid and model.summary["validation"] != "teacher"
         else None,
         mistakes=surest_mistakes(task, test, model.logits(test.texts), MISTAKES) if test else None,
     )

@@ -65,7 +65,7 @@ def _check_options(architecture: Architecture, options: Options) -> None:
     for recipe in architecture.recipes:
         if recipe.name == options.recipe and recipe.frozen_vectors:
             options.refuse(f"--recipe {recipe.name}", "embedding_dim")
-            if options.vectors is None:
+            if options.vectors is None and options.teacher is None:
                 raise InputError(f"--recipe {recipe.name} needs --vectors")
 
 
@@ -80,7 +80,9 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
     tagged = kinds.pop() if len(kinds) == 1 else None
     if options.label_separator or isinstance(options.label_column, tuple):
         tagged = False
-    request = Request(options, tagged=tagged, exact_labels=options.exact_labels)
+    as_they_are = options.exact_labels or isinstance(data, Examples)
+    request = Request(options, tagged=tagged, exact_labels=as_they_are)
+    request = request._replace(keeps_unlabelled=options.teacher is not None)
     train, valid, test = datasets.resolve(data, request)
     rows = sum(len(part or []) for part in (train, valid, test)) if data is None else len(train)
     told(train)
@@ -114,7 +116,9 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
 
     vocabulary = None if options.vocabulary is None else _tokens(options.vocabulary)
     vectors: Vectors | hub.PieceVectors | None = None
-    if hub.names_a_model(options.vectors):
+    if isinstance(options.vectors, hub.PieceVectors):  # a teacher's
+        vectors = options.vectors
+    elif hub.names_a_model(options.vectors):
         vectors = _hub_vectors(architecture, options, say)
     elif options.vectors is not None:
         vectors = _vectors(task, train, options, say)

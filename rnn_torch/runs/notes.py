@@ -12,6 +12,9 @@ from rnn_torch.training.validation import Validation
 
 def of_validation(validation: Validation, problem: Problem) -> Iterator[str]:
     (kind, parts, refit), rows = validation.split, len(problem.train)
+    if validation.truth.by_teacher:
+        yield "Validating against the teacher's labels, on pieces of texts that were held out."
+        return
     if kind == "given":
         yield from _of_copies(validation.copies, "validation")
         return

@@ -8,10 +8,12 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from rnn_torch import files, terminal
 from rnn_torch.data.examples import Data
 from rnn_torch.errors import DivergedError, InputError
+from rnn_torch.loading import TrainedModel
 from rnn_torch.options import Options
 from rnn_torch.pages.report import training_page
 from rnn_torch.runs import notes
@@ -19,12 +21,15 @@ from rnn_torch.runs.checkpoint import Checkpoint, SideFiles, claimed
 from rnn_torch.runs.findings import findings_of
 from rnn_torch.runs.inputs import check_model, read_problem
 from rnn_torch.scores import Progress, Scores, main_figure
-from rnn_torch.training.fit import Fitted, Watcher
+from rnn_torch.training.fit import Fitted, Watcher, fit
 from rnn_torch.training.problem import Problem
 from rnn_torch.training.processes import ONE_PROCESS, Processes
 from rnn_torch.training.search import Search
 from rnn_torch.training.trial import Trial, TrialState
 from rnn_torch.training.validation import Validation
+
+if TYPE_CHECKING:
+    from rnn_torch.distillation.few_labels import Teaching
 
 MOST_LINES = 30  # of one trial's epochs
 OnEpoch = Callable[[Progress], object]
@@ -39,7 +44,8 @@ class Run(Watcher):
         self.options, self.processes, self.is_first = options, processes, processes.rank == 0
         self.on_epoch = on_epoch if self.is_first else None
         self.talks = self.is_first and not options.quiet
-        self.problem: Problem = read_problem(data, options, self.say)
+        self.problem, self.teaching = self._inputs(data)
+        self.validation = self.teaching and self.teaching.validation
         self.checkpoint: Checkpoint | None = None
         if self.is_first and options.out:
             self.checkpoint = Checkpoint(self.problem, options.out)
@@ -47,6 +53,16 @@ class Run(Watcher):
         self.epoch_began = 0.0
         # A generator, so it is said once, and no sooner than torch has to be waited for.
         self.first_notes = notes.of_trainer(options)
+
+    def _inputs(self, data: Data | None) -> tuple[Problem, "Teaching | None"]:
+        if self.options.teacher is None:
+            return read_problem(data, self.options, self.say), None
+        if self.processes.size > 1:
+            raise InputError("--teacher runs in one process; start it without torchrun")
+        from rnn_torch.runs.taught import TaughtRun
+
+        store = SideFiles.of(self.options.out).teacher if self.options.out else None
+        return TaughtRun(self.options, store, self.say, self.talks).problem(data)
 
     def say(self, *messages: str) -> None:
         for message in messages if self.talks else ():
@@ -116,9 +132,15 @@ class Run(Watcher):
             ]
             self.say(f"The model is an ensemble: {' + '.join(terms)}.")
 
-    def deliver(self, fitted: Fitted) -> None:
-        if not self.is_first:
-            return
+    def deliver(self, fitted: Fitted) -> TrainedModel:
+        if self.teaching and self.teaching.is_clearly_worse(fitted):
+            self.say("The student is clearly worse than a model without a teacher. Training that.")
+            fitted = fit(self.teaching.untaught)
+        if self.is_first:
+            self._hand_over(fitted)
+        return fitted.model
+
+    def _hand_over(self, fitted: Fitted) -> None:
         model, options, test = fitted.model, self.options, self.problem.test
         model.summary["examples"] = self.problem.rows
         if test:
@@ -152,7 +174,9 @@ def started(data: Data | None, options: Options, on_epoch: OnEpoch | None) -> It
             _check_outputs(data, options)
         if processes.rank == 0 and options.out:
             stack.enter_context(claimed(options.out, options.resume))
-        if options.backend == "torch":  # which takes about as long as reading the data
+        if (
+            options.backend == "torch" and not options.teacher
+        ):  # which takes about as long as reading the data
             stack.enter_context(ThreadPoolExecutor(1)).submit(importlib.import_module, "torch")
         run = Run(data, options, processes, on_epoch)
         try:
@@ -177,7 +201,7 @@ def _joined(options: Options) -> Iterator[Processes]:
 
 def _check_outputs(data: Data | None, options: Options) -> None:
     given = [options.vectors, options.vocabulary]
-    for part in data, options.valid, options.test:
+    for part in data, options.valid, options.test, options.unlabelled:
         given += part if isinstance(part, list | tuple) else [part]
     paths = [source for source in given if isinstance(source, str | os.PathLike)]
     used: list[files.PathLike] = list(filter(os.path.exists, paths))
