@@ -27,6 +27,7 @@ SUITES = {
     "pretrained": "--vectors english against a whole transformer encoder (needs --data)",
     "behaviour": "negation and contrast, after training on sst2-phrases (which it downloads)",
     "entities": "the taggers' test scores, mean of three seeds (needs --data)",
+    "teacher": "--teacher from 300 labels and from none, in half an hour (needs --data)",
     "labels": "several labels on a text, against scikit-learn and fastText (needs --data)",
     "counts": "each class's estimated share of a file, after 300 rows (needs --data)",
     "balance": "--balance against a balanced logistic regression (needs --data)",
