@@ -30,7 +30,7 @@ def test_files_of_released_formats_predict_as_they_did(path, backend):
     model = rnn_torch.load(path, backend)
     assert np.abs(probabilities(model, expected["texts"]) - expected["probabilities"]).max() < 1e-5
     found = [
-        [e[:4] for e in r] if isinstance(r, list) else r.label
+        [e[:4] for e in r] if isinstance(r, list) else r[0]  # its label, or labels
         for r in model.predict(expected["texts"])
     ]
     assert json.loads(json.dumps(found)) == expected["predictions"]

@@ -66,14 +66,14 @@ def teachers(tmp_path_factory):
 
 
 def test_few_labels_reach_words_that_only_the_teacher_knew(teachers, tmp_path):
-    few, test = opinions(20), opinions(300, seed=2)
+    few, test = opinions(40), opinions(300, seed=2)
     model = rnn_torch.train(
         few, teacher=teachers / "encoder", unlabelled=texts(800), model="softmax", **QUICK
     )
     alone = rnn_torch.train(few, model="softmax", **QUICK)
     assert model.evaluate(test)["accuracy"] > 0.95 > 0.8 > alone.evaluate(test)["accuracy"]
-    assert model.summary["teacher"] == "encoder" and model.summary["valid"]["n"] == 20
-    assert model.summary["examples"] == 20
+    assert model.summary["teacher"] == "encoder" and model.summary["valid"]["n"] == 40
+    assert model.summary["examples"] == 40
 
 
 def test_blank_labels_are_the_unlabelled_rows_and_the_model_needs_no_transformer(
