@@ -16,7 +16,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-EXTRAS = "demo", "excel", "pretrained", "sklearn"
+EXTRAS = "demo", "excel", "pretrained", "sklearn", "teacher"
 FOR_THE_TESTS = "pytest", "hypothesis", "pandas"
 PACKAGE = "rnn_torch", "manual", "pyproject.toml", "README.md", "LICENSE"
 BESIDE_IT = "scripts", "tests", "compare", "conftest.py", "pyproject.toml", "README.md"
@@ -38,6 +38,7 @@ TESTS = [
     "tests/test_reader.py",
     "tests/test_datasets.py",
     "tests/test_estimator.py",
+    "tests/test_teacher.py::test_no_labels",
     "tests/test_model_file.py::test_files_of_released_formats_predict_as_they_did",
     "tests/test_pretrained.py::test_word_by_word_gives_the_tokenisers_own_pieces_uncut_and_unpadded",
     "tests/test_pretrained.py::test_a_download_is_cached_and_its_failures_get_one_message",
