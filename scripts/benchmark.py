@@ -28,6 +28,7 @@ SUITES = {
     "behaviour": "negation and contrast, after training on sst2-phrases (which it downloads)",
     "entities": "the taggers' test scores, mean of three seeds (needs --data)",
     "teacher": "--teacher from 300 labels and from none, in half an hour (needs --data)",
+    "label_next": "200 rows that --label-next picks, against random ones (needs --data)",
     "labels": "several labels on a text, against scikit-learn and fastText (needs --data)",
     "counts": "each class's estimated share of a file, after 300 rows (needs --data)",
     "balance": "--balance against a balanced logistic regression (needs --data)",

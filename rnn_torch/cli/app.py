@@ -36,6 +36,7 @@ _COMPARED = "Data, by default the demo reviews. A .py file takes the place of ou
 _FILE = "A data file, or one text a line."
 _APOSTROPHE = "In CSV and TSV, put one before a cell that a spreadsheet would run."
 _OUT = "Write --file back with the answers: .csv, .tsv, .jsonl, .parquet or .xlsx."
+_LABEL_NEXT = "With --out, mark the N rows that are most worth labelling."
 
 
 def _print_version(asked: bool) -> None:
@@ -107,6 +108,7 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each class's.")
     ] = False,
+    label_next: Annotated[int | None, typer.Option(metavar="N", help=_LABEL_NEXT)] = None,
     as_json: AsJson = False,
     backend: Backend = "torch",
     **reading: Any,
@@ -114,11 +116,15 @@ def predict(
     """Print one result a text. With no TEXT or --file, each line of standard input is a text."""
     from rnn_torch.cli import inputs, predicting
     from rnn_torch.cli.answers import Asked, answers_of
+    from rnn_torch.cli.label_next import ranks_of
+    from rnn_torch.data import writing
     from rnn_torch.loading import load
 
     file = sources[0] if sources else None
     if sources and (len(sources) > 1 or texts):
         raise InputError("give one --file, or texts; not several files, and not both")
+    if label_next is not None and out is None:
+        raise InputError("--label-next marks rows of a table, so it needs --file and --out")
     how, loaded = Reading(**reading), load(model, backend)
     answers = answers_of(loaded, Asked(top, threshold, probabilities))
     if out is None:
@@ -128,8 +134,10 @@ def predict(
         raise InputError("--out needs --file, and does not go with --json")
     else:
         files.check_writable(out, "--out", [file, model])
-        pieces = inputs.file_to_predict(file, how, loaded)
-        predicting.write(answers, pieces, out, Path(model).stem, apostrophe)
+        writing.check(out)
+        pieces = inputs.FileToPredict(file, how, loaded)
+        ranks = None if label_next is None else ranks_of(pieces, loaded, label_next)
+        predicting.write(answers, pieces, out, Path(model).stem, apostrophe, ranks)
 
 
 @app.command()

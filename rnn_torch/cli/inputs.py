@@ -23,7 +23,7 @@ def texts_to_predict(
     texts: list[str] | None, file: str | None, how: Reading, model: Model[Any]
 ) -> Iterator[list[str]]:
     if file is not None and file != "-":
-        return (piece.texts for piece in file_to_predict(file, how, model))
+        return (piece.texts for piece in FileToPredict(file, how, model))
     if how.text_column or how.delimiter or how.header or how.sheet:
         raise InputError("a table's columns and header need --file; without it a line is a text")
     if texts:
@@ -38,17 +38,25 @@ def texts_to_predict(
     return _arriving_lines(how.encoding)
 
 
-def file_to_predict(file: str, how: Reading, model: Model[Any]) -> Iterator[Examples]:
-    tagged = None if model.task.per_word else False  # a tagger takes plain texts too
-    request = Request(how, labelled=False, tagged=tagged, trained_on=model.columns)
-    said: set[str] = set()
-    for piece in pieces(file, request):
-        for message in piece.notes:
-            if message not in said:
-                terminal.note(message)
-        said.update(piece.notes)
-        check_length(piece.texts, piece.where)
-        yield piece
+class FileToPredict:
+    """Its pieces, as often as they are asked for. Each note is said once."""
+
+    def __init__(self, file: str, how: Reading, model: Model[Any]) -> None:
+        tagged = None if model.task.per_word else False  # a tagger takes plain texts too
+        self.file = file
+        self.request = Request(how, labelled=False, tagged=tagged, trained_on=model.columns)
+        self.said: set[str] = set()
+        # A pipe can be read only once, and comes in one piece.
+        self.kept = [] if os.path.isfile(file) else list(pieces(file, self.request))
+
+    def __iter__(self) -> Iterator[Examples]:
+        for piece in self.kept or pieces(self.file, self.request):
+            for message in piece.notes:
+                if message not in self.said:
+                    terminal.note(message)
+            self.said.update(piece.notes)
+            check_length(piece.texts, piece.where)
+            yield piece
 
 
 def _names_a_file(text: str) -> bool:

@@ -1,7 +1,7 @@
 """`rnn-torch predict`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from rnn_torch import terminal
@@ -12,10 +12,17 @@ from rnn_torch.data.examples import Examples, Table, counted
 
 
 def write(
-    answers: Answers, pieces: Iterator[Examples], out: str, model_name: str, apostrophe: bool
+    answers: Answers,
+    pieces: Iterable[Examples],
+    out: str,
+    model_name: str,
+    apostrophe: bool,
+    ranks: Mapping[int, int] | None,
 ) -> None:
-    """The file's own table with the answers, and then each label's share of it."""
-    writing.check(out)
+    """The file's own table with the answers, and then each label's share of it.
+
+    `ranks` are those of the rows to label next.
+    """
     rows, with_lists = 0, Path(out).suffix.lower() == ".jsonl"
 
     def answered() -> Iterator[Table]:
@@ -28,7 +35,10 @@ def write(
                     terminal.note(
                         f"{out} gets a row for each sentence, without the tags of {piece.source}."
                     )
-                yield _added(piece.table, answers.columns(piece.texts, with_lists), model_name)
+                new = answers.columns(piece.texts, with_lists)
+                if ranks is not None:
+                    new["label_next"] = list(map(ranks.get, range(rows, rows + len(piece))))
+                yield _added(piece.table, new, model_name)
                 advance(piece.share_read - done)
                 rows, done = rows + len(piece), piece.share_read
 

@@ -18,7 +18,7 @@ from rnn_torch.options import Options
 from rnn_torch.pages.explanation import Explanation
 from rnn_torch.prediction import Guess, Prediction
 from rnn_torch.scores import Scores, class_scores, target_losses
-from rnn_torch.tasks import counting, ratings
+from rnn_torch.tasks import counting, ratings, shortlist
 from rnn_torch.tasks.explanation import explain
 from rnn_torch.tasks.model import Model, Result, as_texts
 from rnn_torch.tasks.task import Judgement, Task, Truth
@@ -133,6 +133,15 @@ class TextModel(Model[Result]):
         if self.counting is None:
             raise InputError("this model has no validation results to correct its counts by")
         return counting.estimates(self.labels, self.counting, means, rows, not self.task.several)
+
+    def doubts(self, texts: Iterable[str]) -> Array:
+        return shortlist.doubts(*self.answers(texts), self.task.several)
+
+    def label_next(self, texts: Iterable[str], n: int) -> list[int]:
+        """The places of the n texts that are most worth labelling, the best first."""
+        listed, best = as_texts(texts), shortlist.Shortlist(n)
+        best.consider(range(len(listed)), listed, self.doubts(listed))
+        return best.rows
 
     def number_of(self, label: str) -> int:
         if label not in self.labels:

@@ -50,7 +50,7 @@ def count_copies(texts: Sequence[str], among: Sequence[str]) -> int:
     return int((groups_of([*among, *texts])[len(among) :] < len(among)).sum())
 
 
-def groups_of(texts: Sequence[str]) -> Array:
+def groups_of(texts: Sequence[str], largest_share: float = LARGEST_SHARE) -> Array:
     """For each text, the first text of its group."""
     originals = originals_of(texts)
     forest = copies.Forest(parents=originals, sizes=np.bincount(originals, minlength=len(texts)))
@@ -58,7 +58,7 @@ def groups_of(texts: Sequence[str]) -> Array:
     signatures = np.concatenate(list(over_chunks(_signatures, [_middle(text) for text in texts])))
 
     worded = distinct[signatures[distinct, 0] != copies.NO_WORDS]
-    largest = max(int(LARGEST_SHARE * len(texts)), LARGEST_ANYWAY)
+    largest = max(int(largest_share * len(texts)), LARGEST_ANYWAY)
     for band in range(copies.BANDS):
         hashes = signatures[worded, band * copies.BAND : (band + 1) * copies.BAND]
         buckets = hashes.sum(axis=1, dtype=np.int64)
