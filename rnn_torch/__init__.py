@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rnn_torch.modules.lstm import LSTMClassifier
     from rnn_torch.modules.rnn import GRU, LSTM, ElmanRNN
     from rnn_torch.modules.softmax import SoftmaxClassifier
+    from rnn_torch.modules.swapping import use_our_layers, use_torch_layers
     from rnn_torch.modules.tuning import parameter_groups
     from rnn_torch.modules.two_way import RecurrentTagger
     from rnn_torch.modules.window import WindowTagger
@@ -60,6 +61,8 @@ __all__ = [
     "parameter_groups",
     "tokenize",
     "train",
+    "use_our_layers",
+    "use_torch_layers",
 ]
 
 # Imported on first use, so that predicting never pays for torch.
@@ -92,6 +95,8 @@ _HOMES = {
     "parameter_groups": "modules.tuning",
     "tokenize": "text.tokenizer",
     "train": "api",
+    "use_our_layers": "modules.swapping",
+    "use_torch_layers": "modules.swapping",
 }
 
 

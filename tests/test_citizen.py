@@ -247,7 +247,7 @@ def test_bfloat16(kind, autocast, both_routes):
     with torch.autocast("cpu", enabled=autocast):
         found = results(host, (x, lengths))
     assert found[0].dtype == torch.bfloat16 or (
-        autocast and kind in ("softmax", "window", "two-way")
+        autocast and kind in ("softmax", "window", "two-way", "gru layer")
     )
     assert_close({k: v.float() for k, v in found.items()}, expected, 0.05)  # 8 bits of mantissa
 

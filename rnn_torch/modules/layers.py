@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from rnn_torch.cells import Cell
@@ -73,6 +73,14 @@ class RecurrentLayers(nn.Module):
     def all_weights(self) -> list[list[Tensor]]:
         return [[getattr(self, name) for name in names] for names in self._names]
 
+    def as_one_node(self, input: fx.Proxy, hx: Any, lengths: Any) -> Any:
+        """For torch.fx, which keeps torch's own layers whole and would trace into ours."""
+        tracer: Any = input.tracer
+        keywords = {} if lengths is None else {"lengths": lengths}
+        return tracer.create_proxy(
+            "call_module", tracer.path_of_module(self), (input, hx), keywords
+        )
+
     def run(
         self, input: Tensor | PackedSequence, start: Hidden, lengths: Lengths | None
     ) -> tuple[Any, Hidden]:
@@ -81,8 +89,11 @@ class RecurrentLayers(nn.Module):
             if lengths is not None:
                 raise ValueError("a PackedSequence has its own lengths")
             return self._packed(input, start)
+        if input.ndim == 3 and self.batch_first:  # as in torch, the memory stays time-major
+            output, last = self._padded(input.transpose(0, 1), start, lengths)
+            return output.transpose(0, 1), last
         if input.ndim == 3:
-            return self._padded(input, start, lengths, self.batch_first)
+            return self._padded(input, start, lengths)
         if input.ndim != 2:
             name = type(self).__name__
             raise ValueError(f"{name} expected a 2-D or 3-D input, but got {input.ndim}-D")
@@ -93,7 +104,7 @@ class RecurrentLayers(nn.Module):
             if part.ndim != 2:
                 raise RuntimeError(f"For unbatched 2-D input, hx must be 2-D, not {part.ndim}-D")
         lengths = None if length is None else torch.as_tensor(length).reshape(-1)
-        output, last = self._padded(x[:, None], [part[:, None] for part in start], lengths, False)
+        output, last = self._padded(x[:, None], [part[:, None] for part in start], lengths)
         return output[:, 0], [part[:, 0] for part in last]
 
     def _packed(self, packed: PackedSequence, start: Hidden) -> tuple[PackedSequence, Hidden]:
@@ -102,20 +113,17 @@ class RecurrentLayers(nn.Module):
         self._check(data.shape[-1], start, int(batch_sizes[0]))
         if sorting is not None:
             start = [part.index_select(1, sorting) for part in start]
-        output, last = self._stacked(data[:, None], start, None, batch_sizes, False)
+        output, last = self._stacked(data[:, None], start, None, batch_sizes)
         if unsorting is not None:
             last = [part.index_select(1, unsorting) for part in last]
         return PackedSequence(output.squeeze(1), batch_sizes, sorting, unsorting), last
 
-    def _padded(
-        self, x: Tensor, start: Hidden, lengths: Lengths | None, batch_first: bool
-    ) -> tuple[Tensor, Hidden]:
-        first, second, width = x.shape
-        batch, steps = (first, second) if batch_first else (second, first)
+    def _padded(self, x: Tensor, start: Hidden, lengths: Lengths | None) -> tuple[Tensor, Hidden]:
+        steps, batch, width = x.shape
         self._check(width, start, batch)
         if lengths is not None:
             lengths = checked_lengths(lengths, batch, steps)
-        return self._stacked(x, start, lengths, None, batch_first)
+        return self._stacked(x, start, lengths, None)
 
     def _check(self, width: int, start: Hidden, batch: int) -> None:
         if width != self.input_size:
@@ -126,7 +134,7 @@ class RecurrentLayers(nn.Module):
                 raise RuntimeError(f"Expected hidden size {expected}, got {list(part.shape)}")
 
     def _stacked(
-        self, x: Tensor, start: Hidden, lengths: Any, batch_sizes: Any, batch_first: bool
+        self, x: Tensor, start: Hidden, lengths: Any, batch_sizes: Any
     ) -> tuple[Tensor, Hidden]:
         def one(i: int, x: Tensor, h_0: Any = None, c_0: Any = None) -> tuple[Tensor, ...]:
             """One layer in one direction."""
@@ -135,7 +143,7 @@ class RecurrentLayers(nn.Module):
             b_xh, b_hh = others or (None, None)
             tensors = x, W_hh, W_xh, b_xh, b_hh, W_hr, h_0, c_0, lengths, batch_sizes
             reverse = self.bidirectional and i % 2 == 1
-            return dispatch.run_layer(Layer(*tensors, self.mode, reverse, batch_first), self.impl)
+            return dispatch.run_layer(Layer(*tensors, self.mode, reverse), self.impl)
 
         if len(self._names) == 1:  # nothing to cut or join, which costs as much as a short batch
             outputs = one(0, x, *start)
@@ -144,7 +152,7 @@ class RecurrentLayers(nn.Module):
         directions, lasts = 1 + self.bidirectional, []
         for depth in range(self.num_layers):
             if depth and self.dropout and self.training:
-                x = _dropout(x, self.dropout, batch_first)
+                x = F.dropout(x, self.dropout)
             both = []
             for i in range(depth * directions, (depth + 1) * directions):
                 states, *last = one(i, x, *(part[i : i + 1] for part in start))
@@ -159,10 +167,3 @@ class RecurrentLayers(nn.Module):
             f"{name}={value!r}" for name, value in values.items() if value != _DEFAULTS[name]
         ]
         return ", ".join([str(self.input_size), str(self.hidden_size), *changed])
-
-
-def _dropout(x: Tensor, p: float, batch_first: bool) -> Tensor:
-    """Drawn in time-major order, so that a seed gives the masks that it gives nn.RNN."""
-    if not batch_first:
-        return F.dropout(x, p)
-    return F.dropout(x.transpose(0, 1).contiguous(), p).transpose(0, 1)

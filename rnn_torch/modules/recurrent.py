@@ -68,15 +68,13 @@ class RecurrentClassifier(WordModel):
         """The logits by the model's kernel, or else by the layer's route: cuDNN, or an export."""
         if kernel := self.kernel(words.scale):
             return self.by_kernel(kernel, words)
-        x = lookup(self.table, words, self.sparse)
+        x = lookup(self.table, words, self.sparse).swapaxes(0, 1)
         W_xh = None if self.embedding is None else self.W_xh.T
-        layer = Layer(
-            x, self.W_hh.T, W_xh, self.b_h, self.b_hh, mode=self.cell.mode, batch_first=True
-        )
+        layer = Layer(x, self.W_hh.T, W_xh, self.b_h, self.b_hh, mode=self.cell.mode)
         if dispatch.device_of(x) == "cpu":  # on a GPU, masks cost more than the padding does
             layer = layer._replace(lengths=words.lengths)
         states = dispatch.run_layer(layer, self.impl)[0]
-        return self.logits(F.pad(states.transpose(0, 1), (0, 0, 0, 0, 1, 0)), words)
+        return self.logits(F.pad(states, (0, 0, 0, 0, 1, 0)), words)
 
     def inputs(self, words: Words) -> tuple[Tensor, ...]:
         """x[t] W_xh + b_h for each step: (B, gates * H). The twin is in manual/gated.py."""

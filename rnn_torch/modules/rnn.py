@@ -7,7 +7,7 @@ returned is the row's last real one. torch's code calls the first state hx, and 
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx
 from torch.nn.utils.rnn import PackedSequence
 
 from rnn_torch import cells
@@ -28,6 +28,8 @@ class _WithOneState(RecurrentLayers):
     ) -> tuple[Any, Tensor]:
         """(output, h_n)"""
         hx = h_0 if hx is None else hx
+        if isinstance(input, fx.Proxy):
+            return self.as_one_node(input, hx, lengths)
         output, (h_n,) = self.run(input, () if hx is None else (hx,), lengths)
         return output, h_n
 
@@ -109,6 +111,8 @@ class LSTM(RecurrentLayers):
     ) -> tuple[Any, tuple[Tensor, Tensor]]:
         """(output, (h_n, c_n))"""
         hx = h_0 if hx is None else hx
+        if isinstance(input, fx.Proxy):
+            return self.as_one_node(input, hx, lengths)
         if hx is not None and (isinstance(hx, Tensor) or len(hx) != 2):
             raise RuntimeError("an LSTM's first state is a pair: (h_0, c_0)")
         output, (h_n, c_n) = self.run(input, hx or (), lengths)

@@ -86,13 +86,13 @@ class RecurrentTagger(WordModel):
         """By the model's kernel, or else by the layer's route: cuDNN, or an export."""
         if kernel := self.kernel(words.scale):
             return self.by_kernel(kernel, words)
-        x, mode, halves = lookup(self.embedding, words, self.sparse), BY_NAME[self.cell].mode, []
+        x = lookup(self.embedding, words, self.sparse).swapaxes(0, 1)
+        mode, halves = BY_NAME[self.cell].mode, []
         for reverse in False, True:
             W_xh, W_hh, b_h, b_hh = self.one_way(reverse)
             layer = Layer(x, W_hh.T, W_xh.T, b_h, b_hh, lengths=words.lengths, mode=mode)
-            layer = layer._replace(reverse=reverse, batch_first=True)
-            halves.append(dispatch.run_layer(layer, self.impl)[0])
-        s = torch.cat(halves, dim=2) @ self.W_hy + self.b_y
+            halves.append(dispatch.run_layer(layer._replace(reverse=reverse), self.impl)[0])
+        s = torch.cat(halves, dim=2).swapaxes(0, 1) @ self.W_hy + self.b_y
         return torch.where(words.real[..., None], s, 0)
 
     def reset_parameters(self) -> None:

@@ -27,18 +27,17 @@ def run(layer: Layer) -> Outputs:
     if not torch.is_grad_enabled():
         return forward(layer, layout_of(layer))
     x = layer.x
-    if not (x.transpose(0, 1) if layer.batch_first else x).is_contiguous():
+    if not x.is_contiguous():
         # nn.RNN keeps a copy of such an input, so the caller may go on to change it in place.
         layer = layer._replace(x=x.clone(memory_format=torch.contiguous_format))
     return Recurrence.apply(*layer)
 
 
 def layout_of(layer: Layer) -> Layout:
-    first, second, _ = layer.x.shape
-    batch, steps = (first, second) if layer.batch_first else (second, first)
+    steps, batch, _ = layer.x.shape
     lengths = None if layer.lengths is None else layer.lengths.numpy(force=True)
     batch_sizes = None if layer.batch_sizes is None else layer.batch_sizes.numpy()
-    places = kernel_of(layer).layout(batch, steps, layer.batch_first, lengths, batch_sizes)
+    places = kernel_of(layer).layout(batch, steps, lengths, batch_sizes)
     return places.reversed() if layer.reverse else places
 
 
@@ -83,4 +82,4 @@ class Recurrence(torch.autograd.Function):
             return host.plain_layer_gradients(tensors, ctx.flags, upstream)
         layer = Layer(*tensors, *ctx.flags)
         grads = backward(layer, ctx.places, kept, upstream, ctx.needs_input_grad[0])
-        return *grads, None, None, None
+        return *grads, None, None

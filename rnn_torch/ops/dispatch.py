@@ -53,7 +53,7 @@ def run_layer(layer: Layer, impl: str) -> Outputs:
         return through(step_by_step, layer)
     x = layer.x
     is_mixed = x.dtype in _HALVES or internals.any_autocast()
-    if is_mixed and (dtype := _low_precision(x)) is not None:
+    if is_mixed and (dtype := _low_precision(layer)) is not None:
         return _in_float32(layer, impl, dtype)
     if _is_array(x) and has_cpu_kernel(layer, impl):
         return cpu.run(layer)
@@ -95,12 +95,16 @@ def loop_for(layer: Layer, impl: str) -> Loop:
     return step_by_step
 
 
-def _low_precision(x: Tensor) -> torch.dtype | None:
+def _low_precision(layer: Layer) -> torch.dtype | None:
+    """The type of the results that torch's own layer would give, if it would round anything."""
+    x = layer.x
     if x.is_meta or x.dtype == torch.float64:
         return None
-    if torch.is_autocast_enabled(x.device.type):
-        return torch.get_autocast_dtype(x.device.type)
-    return x.dtype if x.dtype in _HALVES else None
+    if not torch.is_autocast_enabled(x.device.type):
+        return x.dtype if x.dtype in _HALVES else None
+    if layer.mode == "GRU" and x.is_cpu:  # there its state keeps the type that it starts with
+        return x.dtype if layer.h_0 is None else layer.h_0.dtype
+    return torch.get_autocast_dtype(x.device.type)
 
 
 def _in_float32(layer: Layer, impl: str, dtype: torch.dtype) -> Outputs:

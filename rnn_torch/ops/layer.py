@@ -16,7 +16,7 @@ Outputs = tuple[Tensor, ...]  # the states, h_n and, for an LSTM, c_n
 class Layer(NamedTuple):
     """The weights are (outputs, inputs), as nn.RNN keeps them. With no W_xh, x is projected."""
 
-    x: Tensor
+    x: Tensor  # (T, B, D)
     W_hh: Tensor
     W_xh: Tensor | None = None
     b_xh: Tensor | None = None
@@ -28,7 +28,6 @@ class Layer(NamedTuple):
     batch_sizes: Tensor | None = None  # of a PackedSequence; x is then its data, as (N, 1, D)
     mode: str = "RNN_TANH"  # the cell, by name: a compiled graph can hold no other objects
     reverse: bool = False
-    batch_first: bool = False
 
     @property
     def floats(self) -> tuple[Any, ...]:
@@ -49,7 +48,7 @@ class Layer(NamedTuple):
 # How many leading fields of a Layer are float tensors, and how many are tensors at all.
 _FLOATS, TENSORS = Layer._fields.index("lengths"), Layer._fields.index("mode")
 
-# It is given a layer that is time-major, runs forwards, and has its first state and some steps.
+# It is given a layer that runs forwards, and has its first state and some steps.
 # The states that it returns may be anything past a length.
 Loop = Callable[[Layer], Outputs]
 
@@ -117,10 +116,10 @@ def _by_padding(loop: Loop, layer: Layer, batch_sizes: Tensor) -> Outputs:
 
 
 def through(loop: Loop, layer: Layer) -> Outputs:
-    """The outputs, with 0 past each length. This adds the masks, direction and order of axes."""
+    """The outputs, with 0 past each length. This adds the masks and the direction."""
     if layer.batch_sizes is not None:
         return _by_padding(loop, layer, layer.batch_sizes)
-    x = layer.x.transpose(0, 1) if layer.batch_first else layer.x  # (T, B, D)
+    x = layer.x
     lengths = None if layer.lengths is None else layer.lengths.to(x.device)
     if lengths is not None:
         steps = torch.arange(x.shape[0], device=x.device)[:, None]
@@ -135,8 +134,7 @@ def through(loop: Loop, layer: Layer) -> Outputs:
         places = torch.where(steps < lengths, lengths - 1 - steps, steps)
         return sequences.gather(0, places[..., None].expand_as(sequences))
 
-    forwards = layer._replace(x=turned(x), lengths=lengths, reverse=False, batch_first=False)
+    forwards = layer._replace(x=turned(x), lengths=lengths, reverse=False)
     is_empty = isinstance(x.shape[0], int) and x.shape[0] == 0
     states, *last = (_no_steps if is_empty else loop)(_with_first_state(forwards))
-    states = turned(states if lengths is None else torch.where(real, states, 0))
-    return states.transpose(0, 1) if layer.batch_first else states, *last
+    return turned(states if lengths is None else torch.where(real, states, 0)), *last

@@ -20,7 +20,7 @@ def _room_to_keep(learning: bool, layer: Layer) -> Tensor:
     x = layer.x
     if not (learning and _has_kernel(layer)):
         return x.new_empty(0, 0)
-    words, batch = x.shape[0] * x.shape[1], x.shape[0 if layer.batch_first else 1]
+    words, batch = x.shape[0] * x.shape[1], x.shape[1]
     shape = cpu.kernel_of(layer).kept_shape(layer.W_hh.shape[1], x.element_size(), words, batch)
     return x.new_empty(shape) if layer.lengths is None else x.new_zeros(shape)
 
@@ -43,7 +43,7 @@ def _forward_shapes(learning: bool, impl: str, *fields: Any) -> list[Tensor]:
     layer = Layer(*fields)
     cell = CELLS[layer.mode]
     x, (gate_rows, H) = layer.x, layer.W_hh.shape
-    batch, widths = x.shape[0 if layer.batch_first else 1], (H, gate_rows // cell.gates)
+    batch, widths = x.shape[1], (H, gate_rows // cell.gates)
     last = [x.new_empty(1, batch, width) for width in widths[: cell.carried]]
     return [_room_to_keep(learning, layer), x.new_empty(*x.shape[:2], H), *last]
 
@@ -90,7 +90,7 @@ def _differentiate(ctx: Any, upstream: list[Tensor]) -> cpu.Gradients:
 
 _FIELDS = (
     "Tensor x, Tensor W_hh, Tensor? W_xh, Tensor? b_xh, Tensor? b_hh, Tensor? W_hr, Tensor? h_0, "
-    "Tensor? c_0, Tensor? lengths, Tensor? batch_sizes, str mode, bool reverse, bool batch_first"
+    "Tensor? c_0, Tensor? lengths, Tensor? batch_sizes, str mode, bool reverse"
 )
 _library = torch.library.Library("rnn_torch", "DEF")
 _library.define(f"recurrence(bool learning, str impl, {_FIELDS}) -> Tensor[]")

@@ -22,14 +22,12 @@ class LayerKernel(Kernel):
         self.cell = cell
 
     @staticmethod
-    def layout(
-        batch: int, steps: int, batch_first: bool, lengths: Array | None, batch_sizes: Array | None
-    ) -> Layout:
+    def layout(batch: int, steps: int, lengths: Array | None, batch_sizes: Array | None) -> Layout:
         if batch_sizes is not None:
             return layout.packed(batch_sizes)
         if lengths is None:
-            return layout.full(batch, steps, batch_first)
-        return layout.padded(lengths, steps, batch_first)
+            return layout.full(batch, steps)
+        return layout.padded(lengths, steps)
 
     def kept_shape(self, H: int, itemsize: int, words: int, batch: int) -> tuple[int, int]:
         return operands.kept_shape(self.cell, H, itemsize, words, batch)

@@ -45,11 +45,9 @@ def end_to_end(lengths: Array, gap: int = 0) -> Layout:
     return _layout(ends - lengths, 1, lengths, rows, longest=max(rows, 0))
 
 
-def padded(lengths: Array, steps: int, batch_first: bool) -> Layout:
-    """The rows of a (B, T, ·) or (T, B, ·) array."""
+def padded(lengths: Array, steps: int) -> Layout:
+    """The rows of a (T, B, ·) array."""
     sequences, rows = np.arange(len(lengths)), len(lengths) * steps
-    if batch_first:
-        return _layout(sequences * steps, 1, lengths, rows, longest=steps)
     return _layout(sequences, len(lengths), lengths, rows, longest=steps)
 
 
@@ -64,8 +62,8 @@ def packed(batch_sizes: Array) -> Layout:
 
 
 @functools.lru_cache(64)
-def full(batch: int, steps: int, batch_first: bool) -> Layout:
-    return padded(np.full(batch, steps), steps, batch_first)
+def full(batch: int, steps: int) -> Layout:
+    return padded(np.full(batch, steps), steps)
 
 
 def pooled(lengths: Array) -> Layout:
