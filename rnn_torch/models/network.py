@@ -1,13 +1,15 @@
 """A model's weights with their features: all that it takes to get from texts to logits."""
 
 import dataclasses
+import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from manual.words import Array, Weights
+from rnn_torch.kernels.cpu.cache import NotCompiledError, WithoutCompiling
 from rnn_torch.kernels.interface import ALONE, Team, Words
 from rnn_torch.models.registry import Architecture
 from rnn_torch.text.chunks import cores, over_chunks
@@ -27,6 +29,8 @@ class Network:
     features: Features
     weights: Weights
     switches: dict[str, str]
+
+    twin_seconds: ClassVar[float] = 1  # that the twins may still spend in place of kernels
 
     @property
     def members(self) -> list["Network"]:
@@ -56,7 +60,7 @@ class Network:
 
         def of_some(some: Texts) -> tuple[Array, Array]:
             encoded, team = self.features.encode(some), _team(some, texts)
-            first, *others = (net._logits(own, encoded, backend, team) for net, own in weighted)
+            first, *others = (net._soonest(own, encoded, backend, team) for net, own in weighted)
             return sum(others, first), self.features.knows(encoded)
 
         parts = list(over_chunks(of_some, texts, chunk)) or [of_some([])]
@@ -70,6 +74,19 @@ class Network:
         return np.concatenate(
             [self._logits(weights, texts.take(piece).packed(), backend) for piece in pieces]
         )
+
+    def _soonest(self, weights: Weights, texts: Encoded, backend: str, team: Team) -> Array:
+        """The logits. Rather than wait for a kernel to compile, the twin does the first jobs."""
+        if Network.twin_seconds <= 0:
+            return self._logits(weights, texts, backend, team)
+        try:
+            with WithoutCompiling():
+                return self._logits(weights, texts, backend, team)
+        except NotCompiledError:
+            began = time.perf_counter()
+            logits = self._by_twin(weights, texts)
+            Network.twin_seconds -= time.perf_counter() - began
+            return logits
 
     def _logits(self, weights: Weights, texts: Encoded, backend: str, team: Team = ALONE) -> Array:
         kernel = self.architecture.kernel

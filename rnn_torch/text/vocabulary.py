@@ -14,15 +14,13 @@ class Vocabulary:
     """Feature names, a line each, with a hash table from their keys to their ids."""
 
     def __init__(self, lines: Codes | None = None) -> None:
-        self.size = 1
-        self._lines = [np.empty(0, np.uint32)]
-        self._keys = [np.empty(0, np.int64)]
-        self._slots = np.zeros((2, 2), np.int64)
-        if lines is not None:
-            keys = strings.line_keys(lines)
-            if len(self._insert(keys)[1]) != len(keys):
-                raise ValueError("a feature is empty or listed twice")
-            self._lines = [lines]
+        lines = np.empty(0, np.uint32) if lines is None else lines
+        keys = strings.line_keys(lines)
+        if not np.diff(np.sort(np.append(keys, 0))).all():
+            raise ValueError("a feature is empty or listed twice")
+        self.size = len(keys) + 1
+        self._lines, self._keys = [lines], [keys]
+        self._slots = hashing.table_of(keys, _slots_for(self.size))
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Vocabulary":
@@ -41,21 +39,16 @@ class Vocabulary:
         """As `names`, without the spaces around tokens. A prefix ends in "-"."""
         return [_readable(name) for name in self.names()]
 
-    def _insert(self, keys: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        needed = (self.size + len(keys)) * 3 // 2
-        if needed > len(self._slots):
-            self._slots = np.zeros((1 << needed.bit_length(), 2), np.int64)
-            hashing.insert(self._slots, self.keys(), 0)
-        ids, new = hashing.insert(self._slots, keys, self.size - 1)
-        self._keys.append(keys[new])
-        self.size += len(new)
-        return ids, new
-
     def add(
         self, keys: NDArray[np.int64], codes: Codes, spans: NDArray[np.int32]
     ) -> NDArray[np.int32]:
         """The keys' ids. A new key gets the next id, and its stretch of codes as its name."""
-        ids, new = self._insert(keys.ravel())
+        if (needed := _slots_for(self.size + keys.size)) > len(self._slots):
+            self._slots = np.zeros((needed, 2), np.int64)
+            hashing.insert(self._slots, self.keys(), 0)
+        ids, new = hashing.insert(self._slots, keys.ravel(), self.size - 1)
+        self._keys.append(keys.ravel()[new])
+        self.size += len(new)
         self._lines.append(strings.as_lines(codes, spans.reshape(-1, 2)[new]))
         return ids.reshape(keys.shape)
 
@@ -83,6 +76,10 @@ class Vocabulary:
         ends = np.flatnonzero(np.r_[True, self.lines() == strings.NEWLINE])
         spans = np.stack([ends[ids - 1], ends[ids] - 1], axis=1)
         return Vocabulary(strings.as_lines(self.lines(), spans.astype(np.int32)))
+
+
+def _slots_for(keys: int) -> int:
+    return 1 << (keys * 3 // 2).bit_length()
 
 
 def as_name(token: str) -> str:

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from rnn_torch.kernels.cpu.jit import Array, kernel
+from rnn_torch.kernels.cpu.jit import Array, small_kernel
 
 # In ln p. A window sees each word alone, so it would split a name whose words differ in type.
 START_COST = 1.0  # of every entity
 TOUCH_COST = 3.0  # more, for one that starts right where another ends
 
 
-@kernel
+@small_kernel("log_p")
 def _viterbi(log_p: Array, lengths: Array, best: Array, came_from: Array, tags: Array) -> None:
     """best[tag] is the score of the best sequence so far that ends in that tag."""
     start, count = 0, len(best)

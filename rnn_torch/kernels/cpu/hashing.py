@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_torch.kernels.cpu.jit import Array, inner, kernel
+from rnn_torch.kernels.cpu.jit import Array, inner, kernel, small_kernel
 from rnn_torch.kernels.cpu.simd import prefetch
 
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
@@ -14,7 +14,7 @@ SPARSITY = 4  # slots a key, at least, in a table that is probed for every key o
 
 
 @inner
-def _home(size: int, key: int) -> Any:
+def _home(size: int, key: Any) -> Any:
     return np.int64(np.uint64(key) * _SCATTER >> np.uint64(32)) & (size - 1)
 
 
@@ -23,7 +23,7 @@ def _fetch_ahead(table: Array, keys: Array, i: int) -> None:
     prefetch(table, _home(len(table), keys[min(i + _AHEAD, len(keys) - 1)]))
 
 
-@kernel
+@small_kernel("keys")
 def _number(slots: Array, keys: Array, count: int, numbers: Array, new: Array) -> int:
     grow, added = len(new) > 0, 0
     for i in range(len(keys)):
@@ -47,6 +47,26 @@ def find(slots: Array, keys: Array) -> Array:
     return numbers
 
 
+def table_of(keys: Array, size: int) -> Array:
+    """A table in which these different keys are numbered from 1.
+
+    It is NumPy's work, so that a model opens with nothing compiled. In the order of their homes,
+    each key lies at its own or right after the key before it.
+    """
+    rank = np.arange(len(keys))
+    packed = np.sort(_home(size, keys) << 32 | rank)  # several times faster than argsort
+    homes, order = packed >> 32, packed & 0xFFFFFFFF
+    places = rank + np.maximum.accumulate(homes - rank)
+    slots = np.zeros((size, 2), np.int64)
+    if overflow := np.count_nonzero(places >= size):  # which wraps around to the first free slots
+        is_free = np.ones(size, bool)
+        is_free[places[:-overflow]] = False
+        places[-overflow:] = np.flatnonzero(is_free)[:overflow]
+    slots[places, 0] = keys[order]
+    slots[places, 1] = order + 1
+    return slots
+
+
 def insert(slots: Array, keys: Array, count: int) -> tuple[Array, Array]:
     """`find`, but new keys get numbers from count + 1. Also returns where those keys stood."""
     if count + len(keys) >= len(slots):
@@ -55,7 +75,7 @@ def insert(slots: Array, keys: Array, count: int) -> tuple[Array, Array]:
     return numbers, new[: _number(slots, keys, count, numbers, new)]
 
 
-@kernel
+@small_kernel("keys")
 def _drop_repeats(keys: Array, sizes: Array, seen: Array) -> None:
     first = 0
     for count in sizes:

@@ -1,8 +1,10 @@
 """Every private name of Numba's that the kernels use. Look here first when its version moves."""
 
+import pickle
 from collections.abc import Callable
 from typing import Any
 
+from numba.core import compiler, serialize
 from numba.core.ccallback import CFunc
 from numba.core.registry import cpu_target
 
@@ -25,9 +27,19 @@ def c_function(function: Callable[..., None], signature: Any, options: dict[str,
     return CFunc(function, (signature.args, signature.return_type), locals={}, options=options)
 
 
-def load_quickly(compilable: Any) -> None:
-    """Before it reads its cache, Numba imports all that compiling could need, SciPy included.
+class _Adapter:
+    """Gives a cache of bytes the two methods that Numba calls."""
 
-    That takes 0.3 seconds, and a kernel that is found there uses none of it.
-    """
-    compilable._cache.load_overload = compilable._cache._load_overload
+    def __init__(self, cache: Any) -> None:
+        self.cache = cache
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = self.cache.read(signature)
+        return stored and compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self.cache.write(signature, serialize.dumps(compiled._reduce()))
+
+
+def use_cache(compilable: Any, cache: Any) -> None:
+    compilable._cache = _Adapter(cache)

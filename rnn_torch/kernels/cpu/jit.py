@@ -1,25 +1,24 @@
 """The one door into the kernels: it checks their arguments' types, and compiles on first use.
 
-Numba keeps what it has compiled in its disk cache. A kernel allocates nothing and checks no
+What has been compiled is kept on disk (cache.py). A kernel allocates nothing and checks no
 bounds: its launcher makes the arrays, and checks their shapes with `matrix`.
 """
 
+import contextlib
 import functools
-import sys
 import threading
-import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, event
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from rnn_torch.kernels.cpu import internals
+from rnn_torch.kernels.cpu.cache import Cache, NotCompiledError, WithoutCompiling
 
 Array = NDArray[Any]
 OptionalArray = Any  # None where a launcher is called, and an array of no rows in its kernel
@@ -28,9 +27,7 @@ Function = Callable[..., Any]
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 NO_ROWS = {dtype: np.empty((0, 0), dtype) for dtype in FLOATS}
 _OPTIONS: dict[str, Any] = internals.NO_ALLOCATION | {"error_model": "numpy"}
-# Numba's cache watches only the file of the outermost function, so the name covers the others.
-_FILES = sorted(Path(__file__).parent.glob("*.py"))
-_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _FILES))
+INTERPRETED_STEPS = 200_000  # of a small kernel take Python about as long as compiling it does
 _compiling = threading.RLock()
 
 
@@ -57,7 +54,7 @@ class Routine:
     """A large function over matrices that is compiled once, for all the kernels that call it."""
 
     def __init__(self, function: Function) -> None:
-        self.function = _versioned(function)
+        self.function = function
         self.compiled: dict[Any, Any] = {}
 
     def signature(self, dtype: Any) -> Any:
@@ -69,16 +66,11 @@ class Routine:
         return f"rnn_torch_{self.function.__name__}_{dtype}"
 
     def load(self, dtype: Any) -> None:
-        def build(cache: bool) -> Any:
-            compiled = internals.c_function(self.function, self.signature(dtype), _OPTIONS)
-            if cache:
-                compiled.enable_caching()
-                internals.load_quickly(compiled)
-            compiled.compile()
-            return compiled
-
         if dtype not in self.compiled:
-            self.compiled[dtype] = _cached(build, self.function)
+            compiled = internals.c_function(self.function, self.signature(dtype), _OPTIONS)
+            internals.use_cache(compiled, Cache(self.function))
+            compiled.compile()
+            self.compiled[dtype] = compiled
             binding.add_symbol(self.symbol(dtype), self.compiled[dtype].address)
 
 
@@ -108,14 +100,11 @@ def kernel(function: Function, routines: tuple[Any, ...] = ()) -> Function:
     Its arguments are numbers, arrays and named tuples of those. Numba's dispatcher passes only
     the types that have been compiled, and `_checked_types` sees to which those are.
     """
-    function = _versioned(function)
-    signatures: list[tuple[Any, ...]] = []
     dispatcher: Any = None
 
-    def build(cache: bool) -> Any:
-        compiled = numba.njit(cache=cache, nogil=True, **_OPTIONS)(function)
-        if cache:
-            internals.load_quickly(compiled)
+    def build(signatures: list[tuple[Any, ...]]) -> Any:
+        compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        internals.use_cache(compiled, Cache(function))
         for signature in signatures:
             compiled.compile(signature)
         compiled.disable_compile()
@@ -130,9 +119,9 @@ def kernel(function: Function, routines: tuple[Any, ...] = ()) -> Function:
         with _compiling:
             for statement in routines:
                 statement.routine.load(dtype)
-            if dispatcher is None or signature not in dispatcher.signatures:
-                signatures[:] = [*(dispatcher.signatures if dispatcher else []), signature]
-                dispatcher = _cached(build, function)
+            known = dispatcher.signatures if dispatcher else []
+            if signature not in known:
+                dispatcher = build([*known, signature])
         return dispatcher(*args)
 
     return call
@@ -142,9 +131,32 @@ def kernel_calling(*routines: Any) -> Callable[[Function], Function]:
     return functools.partial(kernel, routines=routines)
 
 
-def _versioned(function: Function) -> Function:
-    function.__qualname__ += f"_{_VERSION:08x}"
-    return function
+def small_kernel(steps_from: str) -> Callable[[Function], Function]:
+    """A kernel that is also plain Python, with the same results to the last bit.
+
+    Until it is in the cache, short jobs are interpreted. Their length is the named argument's.
+    """
+
+    def decorate(function: Function) -> Function:
+        compiled, place = kernel(function), function.__code__.co_varnames.index(steps_from)
+        steps_left = INTERPRETED_STEPS
+
+        def call(*args: Any) -> Any:
+            nonlocal steps_left
+            if steps_left > 0:
+                steps_left -= args[place].size
+                with contextlib.suppress(NotCompiledError), WithoutCompiling():
+                    result = compiled(*args)
+                    steps_left = 0
+                    return result
+                if steps_left > 0:
+                    with np.errstate(over="ignore"):  # hashes wrap around
+                        return function(*args)
+            return compiled(*args)
+
+        return call
+
+    return decorate
 
 
 def _arrays(kinds: Any) -> Iterator[Any]:
@@ -167,33 +179,3 @@ def _checked_types(args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Any]:
     if len(floats) > 1:
         raise ValueError("expected tensors of one type, but got both float32 and float64")
     return signature, floats.pop() if floats else None
-
-
-class _Announcer(event.Listener):
-    """Explains the wait, once. Numba tells it of a compilation, and not of a load from disk."""
-
-    told = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.told:
-            self.told = True
-            print("Compiling the CPU kernels for this machine, once.", file=sys.stderr)
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-_ANNOUNCER = _Announcer()
-
-
-def _cached(build: Callable[[bool], Any], function: Function) -> Any:
-    """`build(cache=True)`, unless the cache is damaged or cannot be written to."""
-    with event.install_listener("numba:compile", _ANNOUNCER):
-        try:
-            return build(True)
-        except Exception:  # a damaged pickle can raise anything; a real fault raises again below
-            try:
-                numba.njit(cache=True)(function).recompile()  # which empties its cache
-                return build(True)
-            except (RuntimeError, OSError):
-                return build(False)

@@ -12,6 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
 
 from rnn_torch.kernels.cpu import internals
 from rnn_torch.kernels.cpu.jit import intrinsic
@@ -299,16 +300,21 @@ def fetch_line(builder: Any, address: Any) -> None:
     builder.call(function, [builder.inttoptr(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)])
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Start to fetch array[index], a number or a row, into the cache."""
+def prefetch(array: Any, index: Any) -> None:
+    """Start to fetch array[index], a number or a row, into the cache. Python has no need to."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        view = View(context, builder, array, values[0])
-        start = view.at(values[1])
-        end = builder.add(start, view.strides[0])
-        with cgutils.for_range_slice(builder, start, end, I64(LINE)) as (line, _):
-            fetch_line(builder, line)
-            keep_loop(builder)
 
-    return types.void(array, types.intp), emit
+@type_callable(prefetch)
+def _type_of_prefetch(typing_context: Any) -> Any:
+    return lambda array, index: types.void
+
+
+@lower_builtin(prefetch, types.Array, types.int64)
+def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    view = View(context, builder, signature.args[0], values[0])
+    start = view.at(values[1])
+    end = builder.add(start, view.strides[0])
+    with cgutils.for_range_slice(builder, start, end, I64(LINE)) as (line, _):
+        fetch_line(builder, line)
+        keep_loop(builder)
+    return context.get_dummy_value()

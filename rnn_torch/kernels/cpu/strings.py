@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnn_torch.kernels.cpu.jit import Array, kernel
+from rnn_torch.kernels.cpu.jit import Array, kernel, small_kernel
 
 SPACE, NEWLINE = ord(" "), ord("\n")
 GAP = ord("▁")  # the token for a space between syllables
@@ -17,9 +17,11 @@ GAP = ord("▁")  # the token for a space between syllables
 UNSEEN, BLANK, LETTER, MARK, SYMBOL, SYLLABLE, JOINER, END = range(8)
 
 _BASE = 0x2545F4914F6CDD1D  # of the polynomial hash; any large odd number would do
+_INVERSE = pow(_BASE, -1, 1 << 64)
+_LINES_AT_ONCE = 4096  # so that they stay in the cache
 
 
-@kernel
+@small_kernel("codes")
 def _space_out(codes: Array, kinds: Array, gaps: bool, out: Array) -> int:
     out[0] = SPACE
     n, last = 1, END
@@ -59,11 +61,11 @@ class Found(NamedTuple):
     lengths: Array  # (texts,)
 
 
-@kernel
+@small_kernel("spaced")
 def _find_features(spaced: Array, ngrams: Array, running: Array, found: Found) -> None:
     hashes, powers, spaces = running[0], running[1], running[2]
     hashes[0], powers[0] = 0, 1
-    key, power, count = 0, 1, 0
+    key, power, count = hashes[0], powers[0], 0
     for i in range(len(spaced)):
         key = key * _BASE + spaced[i]
         power *= _BASE
@@ -102,20 +104,28 @@ def find_features(spaced: Array, ngrams: Array) -> Found:
     return found
 
 
-@kernel
-def _line_keys(lines: Array, keys: Array) -> None:
-    count = key = 0
-    for code in lines:
-        keys[count] = key
-        count += code == NEWLINE
-        key = 0 if code == NEWLINE else key * _BASE + code
+def _powers(base: int, count: int) -> Array:
+    """base¹, base², … modulo 2⁶⁴."""
+    return np.full(count, base, np.uint64).cumprod()
 
 
 def line_keys(lines: Array) -> Array:
-    """The key of each line."""
-    keys = np.empty(np.count_nonzero(lines == NEWLINE) + 1, np.int64)
-    _line_keys(lines, keys)
-    return keys[:-1]
+    """The key of each line. It is NumPy's work, so that a model opens with nothing compiled.
+
+    Code i is divided by base^(i + 1), and then each line's sum is multiplied back.
+    """
+    ends = np.flatnonzero(lines == NEWLINE)
+    starts = np.append(0, ends[:-1] + 1)
+    keys = np.empty(len(ends), np.uint64)
+    up = down = np.empty(0, np.uint64)
+    for first in range(0, len(ends), _LINES_AT_ONCE):
+        some, offset = slice(first, first + _LINES_AT_ONCE), starts[first]
+        codes = lines[offset : ends[some][-1] + 1]
+        if len(codes) > len(up):
+            up, down = _powers(_BASE, len(codes)), _powers(_INVERSE, len(codes))
+        sums = np.add.reduceat(codes * down[: len(codes)], starts[some] - offset)
+        keys[some] = sums * up[ends[some] - offset]
+    return ((keys - NEWLINE) * _INVERSE).view(np.int64)  # without the newline
 
 
 @kernel
