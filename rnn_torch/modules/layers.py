@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from rnn_torch.cells import Cell
 from rnn_torch.modules.words import Lengths, check_sizes, checked_impl, checked_lengths
-from rnn_torch.ops import dispatch
+from rnn_torch.ops import dispatch, internals
 from rnn_torch.ops.layer import Layer
 
 Hidden = Sequence[Tensor]  # (h,), or an LSTM's (h, c); none stands for zeros
@@ -119,6 +119,10 @@ class RecurrentLayers(nn.Module):
         return PackedSequence(output.squeeze(1), batch_sizes, sorting, unsorting), last
 
     def _padded(self, x: Tensor, start: Hidden, lengths: Lengths | None) -> tuple[Tensor, Hidden]:
+        if lengths is None and len(self._names) == 1 and dispatch.may_take_one_step(x, self.impl):
+            weights = internals.attributes(self, self._names[0])
+            if results := dispatch.one_step(self.mode, self.hidden_size, [x, *weights, *start]):
+                return results.pop(), results
         steps, batch, width = x.shape
         self._check(width, start, batch)
         if lengths is not None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import torch
@@ -15,6 +17,7 @@ from rnn_torch.ops.layer import TENSORS, Layer, Outputs
 if TYPE_CHECKING:
     from rnn_torch.kernels.cpu.layer import LayerKernel
     from rnn_torch.kernels.cpu.layout import Layout
+    from rnn_torch.kernels.cpu.one_step import OneStep
 
 Gradients = tuple[Tensor | None, ...]
 
@@ -31,6 +34,36 @@ def run(layer: Layer) -> Outputs:
         # nn.RNN keeps a copy of such an input, so the caller may go on to change it in place.
         layer = layer._replace(x=x.clone(memory_format=torch.contiguous_format))
     return Recurrence.apply(*layer)
+
+
+@functools.lru_cache(64)
+def _step_for(
+    mode: str, dtype: torch.dtype, of_x: torch.Size, H: int
+) -> tuple[OneStep, list[tuple[int, ...]]] | None:
+    kernel = cast("LayerKernel | None", kernels_on("cpu").get(mode))
+    step = kernel and kernel.one_step(host.FLOATS[dtype], of_x[1], of_x[2], H)
+    return (step, step.shapes()) if step else None
+
+
+def one_step(mode: str, H: int, tensors: Sequence[Tensor]) -> list[Tensor] | None:
+    """h_n, any c_n and the output; or None, unless each tensor is just as the kernel takes it."""
+    x = tensors[0]
+    dtype = x.dtype
+    found = _step_for(mode, dtype, x.shape, H)
+    if found is None or [tensor.shape for tensor in tensors] != found[1]:
+        return None
+    addresses = []
+    for tensor in tensors:
+        is_ordinary = type(tensor) in host.ORDINARY and tensor.is_cpu
+        if not (is_ordinary and tensor.dtype is dtype and tensor.is_contiguous()):
+            return None
+        addresses.append(tensor.data_ptr())
+    if 0 in addresses:  # its memory has been freed
+        return None
+    h = tensors[5]
+    results = [torch.empty_like(h), *map(torch.empty_like, tensors[5:])]
+    found[0].run((*addresses, *map(Tensor.data_ptr, results)))
+    return results
 
 
 def layout_of(layer: Layer) -> Layout:

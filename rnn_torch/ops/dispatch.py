@@ -28,7 +28,7 @@ def _is_array(tensor: Tensor) -> bool:
         not host.is_recording()
         and device_of(tensor) == "cpu"
         and tensor.dtype in host.FLOATS
-        and type(tensor) in (Tensor, torch.nn.Parameter)
+        and type(tensor) in host.ORDINARY
         and not internals.transformed()
     )
 
@@ -45,6 +45,16 @@ def model_kernel(
     if isinstance(kernel, ModelKernel) and kernel.supports(len(last), impl):
         return kernel
     return None
+
+
+def may_take_one_step(x: Tensor, impl: str) -> bool:
+    """Whether to try `one_step`, the short way for a single step that needs no gradient."""
+    if torch.is_grad_enabled() or impl == "autograd" or not _is_array(x):
+        return False
+    return x.shape[0] == 1 and not internals.any_autocast()
+
+
+one_step = cpu.one_step
 
 
 def run_layer(layer: Layer, impl: str) -> Outputs:

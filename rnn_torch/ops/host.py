@@ -21,6 +21,7 @@ FLOATS: dict[torch.dtype, np.dtype] = {
     torch.float32: np.dtype(np.float32),
     torch.float64: np.dtype(np.float64),
 }
+ORDINARY = Tensor, torch.nn.Parameter  # a subclass may hold anything
 _OMP_PAUSE_SOFT = 1
 
 

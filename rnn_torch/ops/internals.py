@@ -67,3 +67,9 @@ def add_products(totals: list[Tensor], a: list[Tensor], b: list[Tensor], factor:
 
 def cpu_has_bfloat16() -> bool:
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def attributes(module: torch.nn.Module, names: Sequence[str]) -> list[Any]:
+    """As `getattr` gives them, which for a parameter takes ten times as long."""
+    parameters = module._parameters
+    return [parameters[name] if name in parameters else getattr(module, name) for name in names]

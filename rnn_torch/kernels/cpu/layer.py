@@ -11,6 +11,7 @@ from rnn_torch.kernels.cpu import bptt, layout, operands, recurrence
 from rnn_torch.kernels.cpu.cells import Cell
 from rnn_torch.kernels.cpu.jit import Array, OptionalArray
 from rnn_torch.kernels.cpu.layout import Layout
+from rnn_torch.kernels.cpu.one_step import OneStep
 from rnn_torch.kernels.cpu.scratch import borrow
 from rnn_torch.kernels.interface import Kernel, Team
 
@@ -28,6 +29,11 @@ class LayerKernel(Kernel):
         if lengths is None:
             return layout.full(batch, steps)
         return layout.padded(lengths, steps)
+
+    def one_step(self, dtype: np.dtype, B: int, D: int, H: int) -> OneStep | None:
+        """The kernel for a single step, if it is the faster."""
+        step = OneStep(self.cell, dtype, B, D, H)
+        return step if 0 < B <= recurrence.FEW_WORDS and step.is_small() else None
 
     def kept_shape(self, H: int, itemsize: int, words: int, batch: int) -> tuple[int, int]:
         return operands.kept_shape(self.cell, H, itemsize, words, batch)

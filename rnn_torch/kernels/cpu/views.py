@@ -63,6 +63,18 @@ def turned(typing_context: Any, matrix: Any, transpose: Any) -> Any:
 
 
 @intrinsic
+def matrix_at(typing_context: Any, like: Any, address: Any, height: Any, width: Any) -> Any:
+    """The matrix in C order that starts at an address, with the float type of `like`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        itemsize = I64(like.dtype.bitwidth // 8)
+        strides = [builder.mul(values[3], itemsize), itemsize]
+        return _matrix(context, builder, signature.return_type, values[1], values[2:], strides)
+
+    return _matrix_type(like)(like, types.intp, types.intp, types.intp), emit
+
+
+@intrinsic
 def own(typing_context: Any, scratch: Any, number: Any, columns: Any) -> Any:
     """One part's matrix of a `scratch.reserve`, with its columns widened to whole vectors."""
     lanes = VECTOR_BYTES * 8 // scratch.dtype.bitwidth
