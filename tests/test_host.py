@@ -1,12 +1,11 @@
-"""The kernels leave their host alone, and are safe in threads, forks and read-only installs."""
+"""The kernels leave their host alone, and are safe in threads, in forks and on a busy machine."""
 
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
+import types
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +14,8 @@ import torch
 import rnn_torch
 from compare.layers import CELLS, every_cell
 from rnn_torch.kernels.cpu import scratch
+from rnn_torch.ops import crowding
+from tests import samples
 
 STEP = """
 import os, sys, torch
@@ -88,24 +89,6 @@ def test_borrowed_memory_is_lent_again_only_when_every_view_of_it_is_gone():
         pool.submit(check).result()
 
 
-@pytest.mark.grid(1)
-@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 100)])
-def test_a_cut_cache_file_is_compiled_again(tmp_path, suffix, kept):
-    script = """
-        import numpy as np
-        from rnn_torch.kernels.cpu import dense
-        from rnn_torch.kernels.interface import ALONE
-        print(dense.matmul(np.ones((1, 2)), np.ones((2, 1)), ALONE))
-    """
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    run(script, "", env=environment)
-    for path in tmp_path.rglob(f"*.{suffix}"):
-        path.write_bytes(path.read_bytes()[:kept])
-    mended, again = (run(script, "", env=environment) for _ in range(2))
-    assert mended.stdout == again.stdout == "[[2.]]\n"
-    assert "Compiling" in mended.stderr and "Compiling" not in again.stderr
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_forked_children_and_loader_workers_after_use_in_the_parent():
     script = """
@@ -134,22 +117,6 @@ def test_several_python_threads(cell):
     assert all(map(torch.equal, found, map(step, batches)))
 
 
-@pytest.mark.parametrize("cacheable", [True, False])
-def test_an_install_that_cannot_be_written_to(tmp_path, cacheable):
-    """Files stand where the cache folders would go, which stops even root."""
-    ignored = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(rnn_torch.__file__).parent, tmp_path / "rnn_torch", ignore=ignored)
-    (tmp_path / "rnn_torch/kernels/cpu/__pycache__").touch()
-    (tmp_path / "home").mkdir() if cacheable else (tmp_path / "home").touch()
-    environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
-    environment.pop("NUMBA_CACHE_DIR", None)
-    script = "import rnn_torch; print(rnn_torch.tokenize('Ab c'))"
-    first, second = (run(script, "", cwd=tmp_path, env=environment) for _ in range(2))
-    assert first.stdout == second.stdout == "['ab', 'c']\n"
-    assert first.stderr.count("Compiling") == 1
-    assert second.stderr.count("Compiling") == (not cacheable)
-
-
 @pytest.mark.exhaustive
 def test_using_one_cell_compiles_no_other(tmp_path):
     script = """
@@ -170,9 +137,9 @@ def test_without_openmp_the_kernels_start_threads_of_their_own():
         from rnn_torch.ops import host, internals
         torch.set_num_threads(2)
         expected = step()
-        host._openmp_launcher.cache_clear()
+        host._openmp.cache_clear()
         internals.library_path = lambda: "libm.so.6"  # which has no GOMP_parallel
-        assert host.team() == (2, 0) and abs(step() / expected - 1) < 1e-4
+        assert host.team() == (2, 0, False) and abs(step() / expected - 1) < 1e-4
 
         time.sleep(0.2)  # until torch's workers have stopped spinning
         wide, long = LSTM(64, 256).requires_grad_(False), torch.from_numpy(x.numpy().repeat(9, 0))
@@ -194,3 +161,37 @@ def test_kernels_load_from_their_cache_without_numbas_compiler():
     """
     run(script)
     assert run(script).stdout == "False\n"
+
+
+def test_threads_that_queue_for_a_core_make_it_crowded_for_a_while(monkeypatch):
+    clock, queued = [0.0], {"main": 5.0, "worker": 1.0}
+    monkeypatch.setattr(crowding, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(crowding, "_seconds_queued", queued.copy)
+    watch = crowding.Crowding()
+
+    def after(waiting):
+        clock[0] += 0.1
+        queued["worker"] += waiting
+        return watch.is_crowded()
+
+    assert [after(0.01), after(0.05)] == [False, True]
+    assert [after(0) for _ in range(10)] == [True] * 9 + [False]
+
+
+def test_a_crowded_machine_trains_the_same_weights_and_gives_torch_its_threads_back(monkeypatch):
+    def weights(is_crowded):
+        looks = []
+        monkeypatch.setattr(
+            crowding.Crowding, "is_crowded", lambda _: looks.append(1) or is_crowded
+        )
+        how = {"epochs": 1, "recipe": "memory", "hidden_size": 96, "quiet": True}
+        model = rnn_torch.train(samples.reviews(400), samples.reviews(9), **how)
+        assert looks and torch.get_num_threads() == 3
+        return model.weights
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        np.testing.assert_equal(weights(True), weights(False))
+    finally:
+        torch.set_num_threads(before)

@@ -17,6 +17,7 @@ class Team(NamedTuple):
 
     size: int = 1
     openmp: int = 0  # the address of `GOMP_parallel`, if there is one
+    is_crowded: bool = False  # so the work is cut up as usual, but one thread does all the parts
 
 
 ALONE = Team()

@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 from manual.words import Array
 from rnn_torch.kernels.interface import Team
 from rnn_torch.ops import internals
+from rnn_torch.ops.crowding import Crowding
 from rnn_torch.ops.layer import Layer, Outputs, step_by_step, through
 
 FLOATS: dict[torch.dtype, np.dtype] = {
@@ -25,38 +26,52 @@ ORDINARY = Tensor, torch.nn.Parameter  # a subclass may hold anything
 _OMP_PAUSE_SOFT = 1
 
 
+class _OpenMP(NamedTuple):
+    launcher: int = 0  # the address of GOMP_parallel
+    set_threads: Callable[[int], object] = lambda count: None  # for the calling thread alone
+
+
 @functools.cache
-def _openmp_launcher() -> int:
-    """The address of GOMP_parallel in torch's OpenMP library, or 0 if it has none."""
+def _openmp() -> _OpenMP:
+    """torch's library, if it has GNU's."""
     try:
         library = ctypes.CDLL(internals.library_path())
         launch, pause = library.GOMP_parallel, library.omp_pause_resource_all
     except (OSError, AttributeError):
-        return 0
+        return _OpenMP()
     # A forked child would wait forever on its parent's idle workers, so end those first.
     os.register_at_fork(before=lambda: pause(_OMP_PAUSE_SOFT))
-    return ctypes.cast(launch, ctypes.c_void_p).value or 0
+    return _OpenMP(ctypes.cast(launch, ctypes.c_void_p).value or 0, library.omp_set_num_threads)
 
 
 class _Share(threading.local):
     threads: int | None = None  # or else as many as torch has
+    crowding: Crowding | None = None
 
 
 _share = _Share()
 
 
 def team() -> Team:
-    return Team(_share.threads or torch.get_num_threads(), _openmp_launcher())
+    is_crowded = _share.crowding is not None and _share.crowding.is_crowded()
+    return Team(_share.threads or torch.get_num_threads(), _openmp().launcher, is_crowded)
 
 
 @contextlib.contextmanager
 def on_threads(count: int) -> Iterator[None]:
-    """For the kernels that this Python thread calls, while other threads use the other cores."""
-    before, _share.threads = _share.threads, count
+    """For training by kernels in this Python thread, while other threads may use other cores.
+
+    The kernels get so many threads, unless the machine is crowded. torch's own operations are
+    small there, so they get one, and have none to wait for.
+    """
+    torchs = torch.get_num_threads()
+    _share.threads, _share.crowding = count, Crowding() if count > 1 else None
+    _openmp().set_threads(1)
     try:
         yield
     finally:
-        _share.threads = before
+        _share.threads = _share.crowding = None
+        _openmp().set_threads(torchs)
 
 
 def is_recording() -> bool:

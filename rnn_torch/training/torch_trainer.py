@@ -1,5 +1,6 @@
 """The default trainer: the nn.Module, autograd and an optimiser."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterator
@@ -49,7 +50,8 @@ class TorchTrainer(Trainer):
         self.optimizer = OPTIMIZERS[self.rules.optimizer](named, self.rules, job.saved)
 
         # Plain operations use every core by themselves, and several processes must step in turn.
-        if isinstance(self.net, WordModel) and self.net.kernel() and processes.size == 1:
+        self.has_kernel = isinstance(self.net, WordModel) and self.net.kernel() is not None
+        if self.has_kernel and processes.size == 1:
             self.at_once = min(torch.get_num_threads(), job.trainers, MAX_THREADS)
         self.threads = torch.get_num_threads() // self.at_once  # for its kernels
 
@@ -69,7 +71,8 @@ class TorchTrainer(Trainer):
         return loss
 
     def epoch(self, epoch: int, advance: Callable[[float], None]) -> EpochResult:
-        with torch.enable_grad(), host.on_threads(self.threads):
+        threads = host.on_threads(self.threads) if self.has_kernel else contextlib.nullcontext()
+        with torch.enable_grad(), threads:
             return super().epoch(epoch, advance)
 
     def place(self, array: Array) -> Values:

@@ -28,11 +28,12 @@ class Part(NamedTuple):
 
     number: int
     parts: int
+    threads: int
     launcher: int  # the address of `GOMP_parallel` or of `PyThread_start_new_thread`
     is_openmp: bool
 
 
-WHOLE = Part(0, 1, 0, False)
+WHOLE = Part(0, 1, 1, 0, False)
 
 
 def parts_for(team: Team, work: int, at_most: int) -> Part:
@@ -40,7 +41,10 @@ def parts_for(team: Team, work: int, at_most: int) -> Part:
     parts = min(team.size, work // (MIN_WORK if team.openmp else MIN_WORK_TO_START), at_most)
     if parts < 2:
         return WHOLE
-    return Part(EVERY_PART, parts, team.openmp or _START_THREAD, team.openmp != 0)
+    threads = team.size if team.openmp else parts  # OpenMP is slow to change its team's size
+    if team.is_crowded:
+        threads = 1
+    return Part(EVERY_PART, parts, threads, team.openmp or _START_THREAD, team.openmp != 0)
 
 
 @intrinsic
@@ -52,7 +56,7 @@ def ran_in_parts(typing_context: Any, part: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        number, parts, launcher, is_openmp = cgutils.unpack_tuple(builder, values[0])
+        number, _, threads, launcher, is_openmp = cgutils.unpack_tuple(builder, values[0])
         everything = builder.icmp_signed("==", number, I64(EVERY_PART))
         with builder.if_then(everything):
             arguments = list(builder.function.args)
@@ -63,9 +67,10 @@ def ran_in_parts(typing_context: Any, part: Any) -> Any:
             body = _thread_body(builder.function, fields.type)
             with builder.if_else(is_openmp) as (by_openmp, otherwise):
                 with by_openmp:
-                    _call(builder, launcher, ir.VoidType(), body, frame, I32(0), I32(0))
+                    count = builder.trunc(threads, I32)
+                    _call(builder, launcher, ir.VoidType(), body, frame, count, I32(0))
                 with otherwise:
-                    _on_new_threads(builder, launcher, parts, body, frame)
+                    _on_new_threads(builder, launcher, threads, body, frame)
         return everything
 
     return types.boolean(part), emit
