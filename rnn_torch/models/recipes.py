@@ -16,6 +16,9 @@ BATCH_CHARACTERS = (
 )
 # Fitted to validation accuracy, which is flat within a factor of two of the best rate.
 USUAL_ROWS, ROWS_POWER, CLASSES_POWER, MOST_GROWTH = 7000, 0.25, 0.25, 6
+# Characters, over all epochs, that a network over vectors reads. On so much text the n-gram model
+# has caught up with it, and more work gained nothing on validation.
+MOST_READING = 40_000_000
 USUAL_RATES = {"sgd": 0.1, "adagrad": 0.1, "adam": 0.01}  # for a recipe that was made for another
 
 
@@ -221,6 +224,8 @@ def settings_for(recipe: Recipe, size: Size, options: Options) -> Settings:
         settings = _for_evidence(settings, size)
     if recipe.frozen_vectors and size.several:
         settings = _for_rare_labels(settings, options)
+    if recipe.frozen_vectors:
+        settings = _for_much_text(settings, size, options)
     given = (
         {} if settings.optimizer == recipe.optimizer else {"lr": USUAL_RATES[settings.optimizer]}
     )
@@ -255,3 +260,12 @@ def _for_rare_labels(settings: Settings, options: Options) -> Settings:
         lr=settings.lr * settings.epochs / max(epochs, settings.epochs),
         hidden_size=2 * settings.hidden_size,
     )
+
+
+def _for_much_text(settings: Settings, size: Size, options: Options) -> Settings:
+    """Fewer epochs and, if the fewest are still too many, half of the vectors' axes."""
+    recipe, affordable = settings.recipe, MOST_READING / max(size.characters, 1)
+    if affordable < recipe.epochs.least:
+        recipe = dataclasses.replace(recipe, axes=recipe.axes // 2)
+    epochs = options.epochs or min(settings.epochs, recipe.epochs.clip(affordable))
+    return dataclasses.replace(settings, recipe=recipe, epochs=epochs)
