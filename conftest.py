@@ -60,3 +60,11 @@ def both_routes(request):
     if request.param == "cudnn":
         request.getfixturevalue("by_cudnns_route")
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def kernels_from_the_first_call(monkeypatch):
+    """Or a test of a kernel might get the twin, which stands in while none is compiled."""
+    from rnn_torch.models.network import Network
+
+    monkeypatch.setattr(Network, "twin_seconds", 0)

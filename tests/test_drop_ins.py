@@ -10,6 +10,7 @@ from torch.nn.utils import prune
 
 from compare.layers import CELLS, as_state, every_cell, parts, twins
 from rnn_torch import GRU, LSTM, ElmanRNN, use_our_layers, use_torch_layers
+from rnn_torch.ops import dispatch
 from rnn_torch.teaching.measure import assert_close
 
 
@@ -95,3 +96,43 @@ def test_torchs_layers_can_be_quantised_and_scripted(kind):
     quantised = torch.ao.quantization.quantize_dynamic(model)
     assert "quantized" in type(quantised.rnn).__module__
     assert (quantised(x) - model(x)).abs().max() < 0.1
+
+
+@every_cell
+@pytest.mark.parametrize(
+    ("B", "D", "H", "dtype", "options"),
+    [
+        (1, 64, 64, torch.float32, {}),
+        (3, 5, 19, torch.float32, {"batch_first": True}),
+        (4, 33, 1, torch.float64, {}),
+        (2, 3, 4, torch.float32, {"bias": False}),
+    ],
+)
+@pytest.mark.grid(6)
+def test_a_step_at_a_time_gives_what_the_whole_sequence_does(cell, B, D, H, dtype, options):
+    theirs, ours = twins(cell, D, H, dtype=dtype, **options)
+    time = int(ours.batch_first)
+    x, state, outputs = torch.randn(5, B, D, dtype=dtype).movedim(0, time), None, []
+    with torch.no_grad():
+        for step in x.split(1, time):
+            output, state = ours(step, state)
+            outputs.append(output.clone())
+            output.zero_()  # which is not the state's memory
+    expected, last = theirs(x)
+    assert_same(torch.cat(outputs, time), expected)
+    assert_same(torch.cat(parts(state)), torch.cat(parts(last)))
+
+
+@torch.no_grad()
+def test_a_single_step_reads_no_tensor_of_another_shape_type_or_order():
+    theirs, ours = twins("tanh", 4, 4)
+    x, h = torch.randn(1, 2, 4), torch.randn(1, 2, 4)
+    tensors = [x, *ours.parameters(), h]
+    assert dispatch.one_step(ours.mode, 4, tensors) is not None
+    for i, tensor in enumerate(tensors):
+        spread = torch.stack([tensor, tensor], dim=-1)[..., 0]
+        for odd in tensor[..., :3].clone(), tensor.half(), tensor.to("meta"), spread:
+            assert dispatch.one_step(ours.mode, 4, [*tensors[:i], odd, *tensors[i + 1 :]]) is None
+    for rnn in theirs, ours:
+        rnn.weight_hh_l0.data = rnn.weight_hh_l0.data.T
+    assert_same(ours(x, h)[0], theirs(x, h)[0])

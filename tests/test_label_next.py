@@ -13,7 +13,7 @@ from rnn_torch.tasks import shortlist
 ROWS = [("good", "superb fine"), ("bad", "dull awful")] * 10
 ROWS += [("good", "superb film"), ("bad", "dull film")] * 10
 TORN = "the cast is superb but the long second half of the film is dull"
-TEXTS = ["superb fine", TORN, "", "dull awful", f"RT {TORN.upper()}", "???", "superb fine awful"]
+TEXTS = ["superb fine", TORN, "", "dull awful", f"RT {TORN.upper()}", "???", "awful and fine"]
 
 
 @pytest.fixture

@@ -41,7 +41,9 @@ def _step_for(
     mode: str, dtype: torch.dtype, of_x: torch.Size, H: int
 ) -> tuple[OneStep, list[tuple[int, ...]]] | None:
     kernel = cast("LayerKernel | None", kernels_on("cpu").get(mode))
-    step = kernel and kernel.one_step(host.FLOATS[dtype], of_x[1], of_x[2], H)
+    if kernel is None or dtype not in host.FLOATS:
+        return None
+    step = kernel.one_step(host.FLOATS[dtype], of_x[1], of_x[2], H)
     return (step, step.shapes()) if step else None
 
 
