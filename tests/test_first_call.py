@@ -94,7 +94,7 @@ def test_a_damaged_cache_file_is_compiled_again(tmp_path, damage):
 
 def test_a_cache_that_has_become_read_only_is_still_read(tmp_path, monkeypatch):
     kernel = cache.Cache(strings.as_lines)
-    monkeypatch.setattr(cache.numba.config, "CACHE_DIR", str(tmp_path / "built"))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "built"))
     monkeypatch.setattr(cache, "_HERE", tmp_path / "package")
     kernel.write("old", b"machine code")
     monkeypatch.setattr(os, "access", lambda path, _: "built" not in path.parts)  # as if not root

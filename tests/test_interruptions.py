@@ -162,7 +162,9 @@ def test_a_second_run_leaves_a_live_runs_files_alone(tmp_path, resume):
     data = samples.write_tsv(tmp_path / "data", samples.reviews(1500))
     process = start(tmp_path, "--out", "m", "--epochs", "5000")
     try:
-        wait_for_an_epoch(process)
+        while not ((tmp_path / "m.best").exists() and (tmp_path / "m.resume").exists()):
+            assert process.poll() is None
+            time.sleep(0.05)
         with pytest.raises(InputError, match="another run is training"):
             rnn_torch.train(data, out=tmp_path / "m", resume=resume)
         assert [name for name in names(tmp_path) if name[0] != "."] == [

@@ -48,7 +48,8 @@ class WithoutCompiling:
 
 def _folders() -> Iterator[Path]:
     """Those to read, up to the first that can be written to."""
-    chosen = [Path(numba.config.CACHE_DIR, "rnn_torch")] if numba.config.CACHE_DIR else []
+    asked_for = os.environ.get("NUMBA_CACHE_DIR")
+    chosen = [Path(asked_for, "rnn_torch")] if asked_for else []
     for folder in *chosen, _HERE / "__pycache__", Path(user_cache_dir("numba", False), "rnn_torch"):
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)

@@ -103,7 +103,8 @@ def kernel(function: Function, routines: tuple[Any, ...] = ()) -> Function:
     dispatcher: Any = None
 
     def build(signatures: list[tuple[Any, ...]]) -> Any:
-        compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        options: dict[str, Any] = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
+        compiled = numba.njit(**options)(function)
         internals.use_cache(compiled, Cache(function))
         for signature in signatures:
             compiled.compile(signature)
