@@ -283,8 +283,10 @@ def test_without_the_extra_one_line_gives_the_command(model, folder, tmp_path, m
             call()
 
 
-def test_only_small_english_data_hears_of_the_flag(capsys):
-    for data, hints in (samples.reviews(), 1), ([("a", "좋은 영화"), ("b", "der Film ist gut")], 0):
+def test_only_small_english_data_of_short_texts_hears_of_the_flag(capsys):
+    foreign = [("a", "좋은 영화"), ("b", "der Film ist gut")]
+    long_texts = [(label, f"{text} " * 50) for label, text in samples.reviews(20)]
+    for data, hints in (samples.reviews(), 1), (foreign, 0), (long_texts, 0):
         rnn_torch.train(data)
         assert capsys.readouterr().err.count("--vectors english") == hints
 

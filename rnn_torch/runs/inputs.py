@@ -20,7 +20,9 @@ from rnn_torch.training.problem import Problem
 
 Say = Callable[[str], None]
 COUNTED_AT_ONCE = 1 << 20  # the length of the texts whose words are strings at one time
-SMALL_DATA = 20_000  # rows
+# Vectors gain several points up to so many rows, and so many characters a text. On whole reviews
+# they gain under one.
+SMALL_DATA, SHORT_TEXTS = 20_000, 500
 SAMPLE, COUNTED_CHARACTERS = 200, 1000  # of the texts, and of each, that tell the language
 _ENGLISH = set("the of and to is it that you for with this my what how was not be are".split())  # noqa: SIM905
 ENGLISH_SHARE = 0.08  # these are about a fifth of English text, and rare in other languages
@@ -122,7 +124,7 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
         vectors = _hub_vectors(architecture, options, say)
     elif options.vectors is not None:
         vectors = _vectors(task, train, options, say)
-    elif "vectors" in architecture.options and not options.textbook and _is_small_english(train):
+    elif "vectors" in architecture.options and not options.textbook and _would_gain_by_english(train):
         say("On English data of this size, --vectors english usually gains several points.")
     partner = registry.partner(task.family, task.outputs)
     return Problem(
@@ -130,10 +132,12 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
     )
 
 
-def _is_small_english(train: Examples) -> bool:
+def _would_gain_by_english(train: Examples) -> bool:
     if train.tagged or len(train) > SMALL_DATA:
         return False
     sample = train.texts[:: len(train) // SAMPLE + 1]
+    if sum(map(len, sample)) > SHORT_TEXTS * len(sample):
+        return False
     words = [word for text in sample for word in text[:COUNTED_CHARACTERS].lower().split()]
     return sum(word in _ENGLISH for word in words) > ENGLISH_SHARE * len(words)
 
