@@ -21,6 +21,7 @@ SUITES = {
     "shapes": "the three against torch in time and peak memory, on extreme and odd shapes",
     "step": "a whole training step on reviews' lengths, against nn.Embedding and nn.RNN",
     "process": "whole processes, against tf-idf and fastText (needs --data)",
+    "waits": "first calls, a busy machine, and --vectors english on IMDB (needs --data)",
     "scale": "ten times IMDB, a million rows, and two processes (needs --data)",
     "accuracy": "test scores with default settings, mean of three seeds (needs --data)",
     "samples": "samples of 20 to 3,000 rows, with and without near-copies (needs --data)",

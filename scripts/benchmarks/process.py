@@ -1,7 +1,6 @@
 """Whole processes from the raw files to the test score, on small data and IMDB, and predicting."""
 
 import argparse
-import os
 import random
 import sys
 import tempfile
@@ -19,15 +18,21 @@ def run(arguments: argparse.Namespace) -> None:
     _imdb(arguments)
 
 
+def sample_of(table: Path, folder: Path) -> Path:
+    """300 of its rows."""
+    sample = folder / "sample.tsv"
+    header_line, *lines = table.read_text("utf-8").splitlines(keepends=True)
+    sample.write_text("".join([header_line, *random.Random(0).sample(lines, 300)]), "utf-8")
+    return sample
+
+
 def _small(arguments: argparse.Namespace) -> None:
     sets = {
         name: [data_file(arguments.data, name, part) for part in ("train", "test")]
         for name in ("sst2", "trec", "banking", "emotion")
     }
     with tempfile.TemporaryDirectory() as folder:
-        sample, model = Path(folder, "sample.tsv"), Path(folder, "model")
-        header_line, *lines = sets["sst2"][0].read_text("utf-8").splitlines(keepends=True)
-        sample.write_text("".join([header_line, *random.Random(0).sample(lines, 300)]), "utf-8")
+        sample, model = sample_of(sets["sst2"][0], Path(folder)), Path(folder, "model")
         sets["300 rows of sst2"] = [sample, sets["sst2"][1]]
         header("whole process", "seconds", "tf-idf's", "×", "test accuracy", "tf-idf's")
         for name, (train, test) in sets.items():
@@ -36,13 +41,6 @@ def _small(arguments: argparse.Namespace) -> None:
             times = ours.seconds, theirs.seconds, theirs.seconds / ours.seconds
             scores = (f"{done.printed['test']['accuracy']:.1%}" for done in (ours, theirs))
             row(name, *(f"{value:.1f}" for value in times), *scores)
-
-        header("with no kernel compiled", "seconds")
-        commands = {"train": [sample, "--quiet"], "predict": [model, SENTENCE]}
-        for command, given in commands.items():
-            empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, command))}
-            done = process(*RNN_TORCH, command, *given, "--json", env=empty_cache)
-            row(f"rnn-torch {command}", f"{done.seconds:.1f}")
 
 
 def _imdb(arguments: argparse.Namespace) -> None:
