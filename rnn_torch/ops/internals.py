@@ -31,8 +31,8 @@ def any_autocast() -> bool:
 
 
 def exporting() -> bool:
-    """In torch 2.11, the public `is_exporting()` holds under torch.compile too."""
-    return torch.compiler._is_exporting_flag
+    """In torch 2.11, the public name holds under torch.compile too. In 2.16 the flag is gone."""
+    return getattr(torch.compiler, "_is_exporting_flag", torch.compiler.is_exporting())
 
 
 def scan(step: Any, start: Any, inputs: Any) -> Any:
