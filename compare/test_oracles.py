@@ -82,6 +82,6 @@ def test_dense_softmax_converges_to_logistic_regression():
     for _ in range(1000):
         grads = softmax.loss_and_grads(weights, x, None, labels)[1]
         sgd_step(weights, grads | {"W": grads["W"] + l2 * weights["W"]}, 0.5)
-    expected = LogisticRegression(C=1 / (l2 * len(x)), tol=1e-10).fit(x, labels).predict_proba(x)
+    expected = LogisticRegression(alpha=l2 * len(x), tol=1e-10).fit(x, labels).predict_proba(x)
     found = torch.tensor(softmax.forward(weights, x)[0]).softmax(dim=1).numpy()
     assert np.abs(found - expected).max() < 1e-3

@@ -134,8 +134,8 @@ def class_scores(
 
     With copies among the rows, the interval counts only the `independent` share of them.
     """
-    confusion = np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2)
-    confusion = confusion.reshape(len(labels), -1)
+    pairs = np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2)
+    confusion = pairs.reshape(len(labels), -1)
     counts = np.stack([confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)], axis=1)
     by_class = [figures(*row) for row in counts.tolist()]
     accuracy = float((true == predicted).mean())

@@ -298,6 +298,7 @@ def test_gates_are_right_when_saturated(cell, size):
     assert_close({"y": ours(x)[0].detach()}, {"y": theirs.double()(x.double())[0].detach()}, 1e-5)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="torch 2.16 has dropped it")
 @pytest.mark.filterwarnings("error::torch.jit.TracerWarning:torch.jit._trace")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("training", [False, True])

@@ -26,7 +26,7 @@ def lacking_on_mps():
     source = (Path(torch.__file__).parent / "testing/_internal/common_mps.py").read_text("utf-8")
     listing = re.search(r"UNIMPLEMENTED_XFAILLIST\b.*?= \{(.*?)\n {8}\}", source, re.S)[1]
     names = re.findall(r'"([\w.]+)": None', listing)
-    assert "take" in names
+    assert "kthvalue" in names
     return {name.removeprefix("nn.functional.").replace(".", "_") for name in names}
 
 

@@ -97,7 +97,8 @@ def test_forked_children_and_loader_workers_after_use_in_the_parent():
         expected = step()
         with multiprocessing.get_context("fork").Pool(2) as pool:
             assert pool.map(step, range(2)) == [expected] * 2
-        loader = torch.utils.data.DataLoader(range(2), num_workers=2, collate_fn=step)
+        forked = {"num_workers": 2, "multiprocessing_context": "fork"}
+        loader = torch.utils.data.DataLoader(range(2), collate_fn=step, **forked)
         print([abs(found / expected - 1) < 1e-4 for found in loader], step() == expected)
     """
     assert run(script).stdout == "[True, True] True\n"

@@ -209,7 +209,8 @@ def test_the_plain_form_needs_no_kernel_and_no_private_name(make, monkeypatch):
 
     for module in host, internals:
         for name, _ in inspect.getmembers(module, inspect.isfunction):
-            monkeypatch.delattr(module, name)
+            if not name.startswith("__"):
+                monkeypatch.delattr(module, name)
     net = make(impl="autograd")
     called(net).sum().backward()
     assert all(parameter.grad is not None for parameter in net.parameters())

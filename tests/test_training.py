@@ -170,7 +170,7 @@ def test_softmax_with_l2_converges_to_logistic_regression():
     tokens, _, scale = model.encode(texts)
     x = np.zeros((60, len(model.vocabulary)))
     np.add.at(x, (np.arange(60)[:, None, None], tokens), scale)
-    expected = LogisticRegression(C=1 / (l2 * 60), tol=1e-10).fit(x, labels).predict_proba(x)
+    expected = LogisticRegression(alpha=l2 * 60, tol=1e-10).fit(x, labels).predict_proba(x)
     assert np.abs(model.predict_proba(texts) - expected).max() < 1e-3
 
 

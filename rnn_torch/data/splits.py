@@ -102,7 +102,7 @@ def hold_out(groups: Array, classes: Array | None, share: float) -> Array:
         spares = spares[np.unique(classes[spares], return_index=True)[1]]
         rows = np.union1d(rows, np.flatnonzero(np.isin(groups, spares)))
     sizes = np.bincount(groups)[groups[rows]]
-    return rows[sizes <= max(MAX_GROUP_SHARE * share * len(groups), sizes.min())]
+    return rows[sizes <= max(MAX_GROUP_SHARE * share * len(groups), int(sizes.min()))]
 
 
 def split(

@@ -64,7 +64,7 @@ def groups_of(texts: Sequence[str], largest_share: float = LARGEST_SHARE) -> Arr
         buckets = hashes.sum(axis=1, dtype=np.int64)
         order = buckets.argsort()
         repeats = np.flatnonzero(np.diff(buckets[order]) == 0)
-        neighbours = worded[order[repeats[:, None] + [0, 1]]]
+        neighbours = worded[order[repeats[:, None] + np.arange(2)]]
         copies.join_similar(neighbours, signatures, forest, round(SHARED * copies.HASHES), largest)
 
     roots = forest.parents

@@ -31,7 +31,7 @@ def tfidf(train: Table, names: list[str]) -> Scorer:
     from sklearn.pipeline import make_pipeline
 
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    regressions = OneVsRestClassifier(LogisticRegression(C=3, solver="liblinear"))
+    regressions = OneVsRestClassifier(LogisticRegression(alpha=1 / 3, solver="liblinear"))
     return make_pipeline(features, regressions).fit(train[1], marks(train, names)).predict_proba
 
 

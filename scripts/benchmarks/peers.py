@@ -38,7 +38,7 @@ def tfidf_pipeline(train: Table, C: float = 10, class_weight: str | None = None)
 
     least = 1 if len(train[0]) < FEW_ROWS else 2
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=least, sublinear_tf=True)
-    regression = LogisticRegression(C=C, max_iter=1000, class_weight=class_weight)
+    regression = LogisticRegression(alpha=1 / C, max_iter=1000, class_weight=class_weight)
     return make_pipeline(features, regression).fit(train[1], train[0])
 
 
@@ -95,7 +95,7 @@ def encoder(train: Table, texts: list[str]) -> tuple[list[str], float]:
             vectors[rows] = (states * batch["attention_mask"][..., None]).sum(dim=1)
         return torch.nn.functional.normalize(vectors).numpy()
 
-    classifier = LogisticRegression(C=10, max_iter=1000).fit(embedded(train[1]), train[0])
+    classifier = LogisticRegression(alpha=0.1, max_iter=1000).fit(embedded(train[1]), train[0])
     began = time.perf_counter()
     return list(classifier.predict(embedded(texts))), time.perf_counter() - began
 
