@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from rnn_torch.errors import InputError
 from rnn_torch.options import Reading
 
 SHOWN_CHARACTERS = 40  # of one value in a message
-T = TypeVar("T")
 
 
 class Frame(Protocol):
@@ -80,7 +79,7 @@ class PieceSize(NamedTuple):
     rows: int
     characters: int
 
-    def cut(self, rows: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
+    def cut[T](self, rows: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
         piece, characters = [], 0
         for row in rows:
             piece.append(row)
@@ -105,10 +104,10 @@ class Request(NamedTuple):
     keeps_unlabelled: bool = False  # for a teacher, where they would be skipped
     piece: PieceSize | None = None  # or else the file is read whole
 
-    def pieces(self, rows: Iterable[T], length: Callable[[T], int]) -> Iterable[list[T]]:
+    def pieces[T](self, rows: Iterable[T], length: Callable[[T], int]) -> Iterable[list[T]]:
         return self.piece.cut(rows, length) if self.piece else [list(rows)]
 
-    def evidence(self, rows: Iterator[T], length: Callable[[T], int]) -> list[T]:
+    def evidence[T](self, rows: Iterator[T], length: Callable[[T], int]) -> list[T]:
         """All the rows or, of a file in pieces, the first."""
         return next(EVIDENCE.cut(rows, length), []) if self.piece else list(rows)
 

@@ -3,13 +3,11 @@
 import abc
 import math
 from collections.abc import Collection, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from manual.words import Array, Gradients, Weights
-
-Saved = TypeVar("Saved")
 
 
 class Team(NamedTuple):
@@ -48,7 +46,7 @@ class Kernel:
         return hidden_size <= (self.most_hidden if impl == "fused" else self.fastest_up_to)
 
 
-class ModelKernel(Kernel, abc.ABC, Generic[Saved]):
+class ModelKernel[Saved](Kernel, abc.ABC):
     """A NumPy twin's two passes, from word ids to logits and back, with no work on padding."""
 
     per_word = False  # it scores each real word, and not each text

@@ -5,29 +5,27 @@ optimiser that holds them, and every reference to it stay as they are.
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import nn
 
 from rnn_torch.modules.rnn import GRU, LSTM, ElmanRNN
 
-Model = TypeVar("Model", bound=nn.Module)
-
 _OURS: dict[type, type] = {nn.RNN: ElmanRNN, nn.GRU: GRU, nn.LSTM: LSTM}
 _SETTINGS = "input_size hidden_size num_layers bias batch_first dropout bidirectional"
 
 
-def use_our_layers(model: Model) -> Model:
+def use_our_layers[Model: nn.Module](model: Model) -> Model:
     """Every nn.RNN, nn.GRU and nn.LSTM becomes ours, in place. Subclasses are left alone."""
     return _swapped(model, _OURS)
 
 
-def use_torch_layers(model: Model) -> Model:
+def use_torch_layers[Model: nn.Module](model: Model) -> Model:
     """Every ElmanRNN, GRU and LSTM becomes torch's, in place. Those take no `lengths=`."""
     return _swapped(model, {ours: theirs for theirs, ours in _OURS.items()})
 
 
-def _swapped(model: Model, classes: Mapping[type, type]) -> Model:
+def _swapped[Model: nn.Module](model: Model, classes: Mapping[type, type]) -> Model:
     for layer in model.modules():
         if type(layer) in classes:
             _become(layer, classes[type(layer)])

@@ -11,15 +11,15 @@ from torch import Tensor
 from rnn_torch.errors import InputError
 from rnn_torch.ops.internals import rows_and_values
 from rnn_torch.options import Options
-from rnn_torch.training.processes import Processes, T
-from rnn_torch.training.torch_trainer import pick_device
+from rnn_torch.training.devices import pick_device
+from rnn_torch.training.processes import Processes
 
 
 class Group(Processes):
     def __init__(self) -> None:
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
 
-    def from_first(self, value: T) -> T:
+    def from_first[T](self, value: T) -> T:
         box = [value]
         dist.broadcast_object_list(box, src=0)
         return box[0]

@@ -124,7 +124,9 @@ def read_problem(data: Data | None, options: Options, say: Say = lambda message:
         vectors = _hub_vectors(architecture, options, say)
     elif options.vectors is not None:
         vectors = _vectors(task, train, options, say)
-    elif "vectors" in architecture.options and not options.textbook and _would_gain_by_english(train):
+    elif (
+        "vectors" in architecture.options and not options.textbook and _would_gain_by_english(train)
+    ):
         say("On English data of this size, --vectors english usually gains several points.")
     partner = registry.partner(task.family, task.outputs)
     return Problem(

@@ -20,7 +20,7 @@ from rnn_torch.prediction import Guess, Prediction
 from rnn_torch.scores import Scores, class_scores, target_losses
 from rnn_torch.tasks import counting, ratings, shortlist
 from rnn_torch.tasks.explanation import explain
-from rnn_torch.tasks.model import Model, Result, as_texts
+from rnn_torch.tasks.model import Model, as_texts
 from rnn_torch.tasks.task import Judgement, Task, Truth
 from rnn_torch.text import corpus, tokenizer
 from rnn_torch.text.features import WORDS, TextFeatures, check_length
@@ -109,7 +109,7 @@ class Classification(OfTexts):
         return Classifier(self, network, backend)
 
 
-class TextModel(Model[Result]):
+class TextModel[Result](Model[Result]):
     chunk = 1 << 17  # characters
 
     def answers(self, texts: str | Iterable[str]) -> tuple[Array, Array]:

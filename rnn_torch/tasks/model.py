@@ -4,7 +4,7 @@ import abc
 import copy
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar, overload
+from typing import Any, ClassVar, overload
 
 from manual.words import Array, Weights
 from rnn_torch import model_file, terminal
@@ -21,11 +21,9 @@ from rnn_torch.tasks.task import Task
 from rnn_torch.text.features import check_length
 from rnn_torch.text.interface import Features, Header, Texts
 
-Result = TypeVar("Result")
-
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Model(abc.ABC, Generic[Result]):
+class Model[Result](abc.ABC):
     task: Task
     network: Network | Joined
     backend: str = "torch"  # "torch" predicts with its fused kernels, "manual" with the NumPy twin

@@ -4,11 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Text = TypeVar("Text", bound=Sized)
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MAX_THREADS = 8  # more would only wait for the GIL
 
@@ -18,7 +13,9 @@ def cores() -> int:
     return min(usable or 1, MAX_THREADS)
 
 
-def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def on_all_cores[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     if len(items) == 1:  # in this thread, where Ctrl-C reaches it
         return [work(items[0])]
     pool = ThreadPoolExecutor(cores())
@@ -28,7 +25,7 @@ def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         pool.shutdown(cancel_futures=True)
 
 
-def chunks(texts: Sequence[Text], size: int) -> Iterator[Sequence[Text]]:
+def chunks[Text: Sized](texts: Sequence[Text], size: int) -> Iterator[Sequence[Text]]:
     """Consecutive runs of texts whose lengths add up to about `size`."""
     start = total = 0
     for end, text in enumerate(texts, 1):
@@ -38,7 +35,7 @@ def chunks(texts: Sequence[Text], size: int) -> Iterator[Sequence[Text]]:
             start, total = end, 0
 
 
-def over_chunks(
+def over_chunks[Text: Sized, Result](
     work: Callable[[Sequence[Text]], Result], texts: Sequence[Text], size: int = 1 << 17
 ) -> Iterator[Result]:
     """work(chunk) for each chunk, in order. Threads run a few chunks ahead."""

@@ -1,11 +1,9 @@
 """One process on its own. runs/distributed.py is the same for the several that torchrun starts."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-T = TypeVar("T")
 
 
 class Processes:
@@ -16,7 +14,7 @@ class Processes:
         """Those of each batch that this process takes."""
         return slice(self.rank, None, self.size)
 
-    def from_first(self, value: T) -> T:
+    def from_first[T](self, value: T) -> T:
         """Rank 0's value."""
         return value
 

@@ -7,7 +7,7 @@ import math
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ SMALL_BYTES = 1 << 16  # malloc reuses anything smaller by itself
 POOL_BYTES = 64 << 20  # the most that `borrow` keeps
 MAX_CARVINGS = 64  # sets of shapes whose views are remembered
 
-Group = TypeVar("Group")
 Room = Any  # a shape that `reserve` is asked for, and then the array that it gives
 
 
@@ -68,7 +67,7 @@ def borrow(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return block.lend(count, dtype).reshape(shape)
 
 
-def reserve(
+def reserve[Group](
     shapes: Callable[..., Group], sizes: tuple[Any, ...], dtype: np.dtype[Any], parts: int
 ) -> Group:
     """`shapes(*sizes)` is a named tuple of (rows, columns), and this returns its like with arrays.
