@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# uv, because pip takes minutes to unpack torch's CUDA libraries.
+INSTALL = $(BIN)/python -m uv pip install --quiet --constraint constraints.txt --editable
 PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: train test test-all lint benchmark gpu newest oldest
@@ -34,5 +35,6 @@ newest oldest:
 # A stamp for each extra that has been installed.
 $(VENV)/.demo $(VENV)/.test $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(INSTALL) ".[$*]"
 	touch $@

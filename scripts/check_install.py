@@ -79,7 +79,8 @@ def check(versions: str, vectors: str, folder: Path) -> None:
 
     pins = oldest() if versions == "oldest" else []
     package = f"{source}[{','.join(EXTRAS)}]"
-    run("pip", "install", "--quiet", "--no-compile", package, *FOR_THE_TESTS, *pins)
+    run("pip", "install", "--quiet", "uv")  # it picks as pip does, and unpacks torch in seconds
+    run("python", "-m", "uv", "pip", "install", "--quiet", package, *FOR_THE_TESTS, *pins)
     subprocess.run([programs / "python", "-c", MAKE_DATA], cwd=work, check=True)
     run("python", "scripts/train.py")
     run("rnn-torch", "predict", "model.safetensors", "a quiet triumph")
