@@ -39,6 +39,8 @@ def test_the_keywords_are_the_options_with_their_defaults():
 def test_mypy_rejects_just_the_mistakes(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     command = [sys.executable, "-m", "mypy", tmp_path / "program.py"]
+    command += ["--cache-dir", tmp_path, "--follow-imports", "silent"]
+    command += ["--no-site-packages"]  # reading torch's types would take a minute
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     errors = [line for line in done.stdout.splitlines() if ": error:" in line]
     wrong = {str(i) for i, line in enumerate(PROGRAM.split("\n"), 1) if "# wrong" in line}

@@ -254,6 +254,7 @@ def test_a_download_is_cached_and_its_failures_get_one_message(folder, tmp_path)
 
     def train(name, **more):
         command = [sys.executable, "-m", "rnn_torch", "train", data, "--vectors", name, "--quiet"]
+        command += ["--backend", "manual", "--epochs", "1"]  # spares each process torch's import
         done = subprocess.run(
             command, cwd=tmp_path, env=environment | more, capture_output=True, text=True
         )
