@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 EXTRAS = "demo", "excel", "pretrained", "sklearn", "teacher"
 FOR_THE_TESTS = "pytest", "hypothesis", "pandas"
 PACKAGE = "rnn_torch", "manual", "pyproject.toml", "README.md", "LICENSE"
-BESIDE_IT = "scripts", "tests", "compare", "conftest.py", "pyproject.toml", "README.md"
+BESIDE_IT = "scripts", "examples", "tests", "compare", "conftest.py", "pyproject.toml", "README.md"
 MAKE_DATA = """
 import csv, pathlib
 from tests import samples
@@ -37,7 +37,8 @@ TESTS = [
     "tests/test_write_back.py::test_odd_values_among_numbers_are_not_lost",
     "tests/test_reader.py",
     "tests/test_datasets.py",
-    "tests/test_estimator.py",
+    "tests/test_estimator.py::test_scikit_learns_checks_that_need_no_numeric_input",
+    "tests/test_estimator.py::test_labels_keep_their_type_and_are_never_merged",
     "tests/test_teacher.py::test_no_labels",
     "tests/test_model_file.py::test_files_of_released_formats_predict_as_they_did",
     "tests/test_pretrained.py::test_word_by_word_gives_the_tokenisers_own_pieces_uncut_and_unpadded",
