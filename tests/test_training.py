@@ -250,7 +250,7 @@ def test_an_unknown_test_label_is_refused_before_training(tmp_path, capsys):
 @every_model
 def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
     """On a GPU, batches are cut from tensors and not from arrays."""
-    from rnn_torch.training.torch_trainer import TorchTrainer
+    from rnn_torch.training import devices, torch_trainer
 
     def train():
         return rnn_torch.train(
@@ -258,20 +258,29 @@ def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
         )
 
     expected = train()
-    monkeypatch.setattr(TorchTrainer, "place", lambda self, array: torch.from_numpy(array))
+    monkeypatch.setattr(torch_trainer, "Place", lambda: devices.Device("cpu"))
     assert_close(train().weights, expected.weights, 0)
 
 
 @pytest.mark.gpu
 @every_model
 @pytest.mark.parametrize("impl", ["auto", "fused"])
-def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, capsys):
+def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, capsys, monkeypatch):
+    """The GPU is given the CPU's dropout."""
+    from rnn_torch.training import batches, devices
+
+    def draws(device, rng, shape):
+        return device.put(batches.Place().draws(rng, shape))
+
+    monkeypatch.setattr(devices.Device, "draws", draws)
     data, how = samples.DATA[model](), {"model": model, "epochs": 2}
     found = rnn_torch.train(data, impl=impl, device="cuda", out=tmp_path / "m", **how)
     assert torch.cuda.get_device_name() in capsys.readouterr().err
     expected = rnn_torch.train(data, device="cpu", **how)
     assert_close({"loss": losses(found)}, {"loss": losses(expected)}, 1e-4)
     assert_close(rnn_torch.load(tmp_path / "m").weights, found.weights, 0)
+    scores = [{"loss": each.summary["valid"]["loss"]} for each in (found, expected)]
+    assert_close(*scores, 1e-3)
 
 
 @pytest.mark.parametrize("model", [None, *samples.DATA])

@@ -13,7 +13,7 @@ from rnn_torch.options import Comparing, Options
 from rnn_torch.pages import comparison
 from rnn_torch.teaching import cases, check, measure, side_by_side
 from rnn_torch.teaching.lesson import lesson_of
-from rnn_torch.training.torch_trainer import pick_device
+from rnn_torch.training.devices import pick_device
 
 
 def run(paths: list[str], options: Comparing) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -96,18 +96,25 @@ class Network:
         return kernel.forward(weights, words, team, False, self.switches)[0]
 
     def _by_twin(self, weights: Weights, texts: Encoded) -> Array:
-        """The twin on padded batches, put back in the order of the texts."""
-        lengths, outputs = texts.lengths, self.architecture.sizes(weights).outputs
-        logits = np.empty(
-            (len(texts.ids) if self.architecture.per_word else len(lengths), outputs), np.float32
-        )
-        for batch in in_batches(lengths.argsort(kind="stable"), lengths, TWIN_BATCH, TWIN_ROOM):
+        def logits(*batch: Array) -> Array:
+            return self.architecture.twin.forward(weights, *batch, **self.switches)[0]
+
+        return self.by_batches(logits, texts, TWIN_BATCH, TWIN_ROOM)
+
+    def by_batches(
+        self, forward: Callable[..., Array], texts: Encoded, size: int, room: int
+    ) -> Array:
+        """forward(tokens, lengths, scale) on padded batches, put back in the order of the texts."""
+        lengths, outputs = texts.lengths, self.architecture.sizes(self.weights).outputs
+        rows = len(texts.ids) if self.architecture.per_word else len(lengths)
+        logits = np.empty((rows, outputs), np.float32)
+        for batch in in_batches(lengths.argsort(kind="stable"), lengths, size, room):
             steps = np.arange(lengths[batch[-1]])
-            y = self.architecture.twin.forward(weights, *texts.batch(batch, steps), **self.switches)
+            y = forward(*texts.batch(batch, steps))
             if self.architecture.per_word:
-                logits[texts.take(batch).positions()] = y[0][steps < lengths[batch, None]]
+                logits[texts.take(batch).positions()] = y[steps < lengths[batch, None]]
             else:
-                logits[batch] = y[0]
+                logits[batch] = y
         return logits
 
     def inputs(self, texts: Texts) -> tuple[Array, ...]:

@@ -53,7 +53,7 @@ def of_trainer(options: Options) -> Iterator[str]:
         return
     import torch
 
-    from rnn_torch.training.torch_trainer import fault_of, pick_device
+    from rnn_torch.training.devices import fault_of, pick_device
 
     device = pick_device(options)
     is_left = options.device == "auto" and not options.textbook and torch.cuda.is_available()

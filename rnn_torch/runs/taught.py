@@ -19,8 +19,8 @@ from rnn_torch.models import registry
 from rnn_torch.options import Options
 from rnn_torch.runs import answers
 from rnn_torch.runs.inputs import Say, read_problem
+from rnn_torch.training.devices import pick_device
 from rnn_torch.training.problem import Problem, Taught
-from rnn_torch.training.torch_trainer import pick_device
 from rnn_torch.training.validation import validation_of
 
 SECONDS = 450  # after which a classifier's labelling stops, so that a run ends within ten minutes

@@ -1,7 +1,7 @@
 """Shuffles the encoded texts into padded batches, for every model, backend and device."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,6 @@ from rnn_torch.training.problem import Tokenised
 POOL = 50  # batches' worth of texts that are sorted by length together
 FEW_BATCHES = 10  # with fewer, sorting would put the same texts together in every epoch
 ROOM = 1 << 15  # positions that a batch may fill, however many of them are padding
-CUT_FOR_THE_CACHE, CUT_ON_A_DEVICE = 1 << 13, 1 << 20  # positions at a time
 SHUFFLING, HIDING, NOISE = 1, 2, 3  # each has its own stream of random numbers
 Values = Any  # an array or, on a device, a tensor
 
@@ -31,18 +30,28 @@ class Batch(NamedTuple):
     share: float  # of the targets that this process has
 
 
-class Batcher:
-    """`place` puts an array where batches are cut: as it is on the CPU, or onto a GPU.
+class Place:
+    """Where batches are cut. This is the CPU, and devices.py has the others."""
 
-    The texts are placed once. Many batches are cut at a time, so a step only takes views.
-    """
+    at_once = 1 << 13  # positions to cut at a time: here, what fits the cache
+
+    def put(self, array: Array) -> Values:
+        return array
+
+    def draws(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Values:
+        """Uniform, from 0 to 1."""
+        return rng.random(shape, np.float32)
+
+
+class Batcher:
+    """The texts are placed once. Many batches are cut at a time, so a step only takes views."""
 
     def __init__(
         self,
         data: Tokenised,
         rows: Array,
         features: Features,
-        place: Callable[[Array], Values],
+        place: Place,
         own: slice,
     ) -> None:
         recipe, truth = data.settings.recipe, data.truth.take(rows)
@@ -56,11 +65,10 @@ class Batcher:
         self.usual_targets = self.size * (float(self.lengths.mean()) if self.task.per_word else 1)
         self.own = own  # this process's texts of each batch
 
-        self.ids, self.feature_scale = place(texts.ids), place(texts.feature_scale)
-        self.at_once = CUT_FOR_THE_CACHE if self.ids is texts.ids else CUT_ON_A_DEVICE
+        self.ids, self.feature_scale = place.put(texts.ids), place.put(texts.feature_scale)
         self.dropout_rates = None
         if data.settings.dropout or recipe.hide_rare:
-            self.dropout_rates = place(_dropout_rates(data, texts))
+            self.dropout_rates = place.put(_dropout_rates(data, texts))
 
     def plan(self, epoch: int) -> list[Array]:
         """Each batch's rows. It depends on the seed and the epoch alone, so a run can resume."""
@@ -81,7 +89,7 @@ class Batcher:
         # Even empty texts get a step of padding, so that autograd reaches every weight.
         longest = self.lengths[[rows[-1] for rows in plan]].clip(min=1)
         counts = np.array([len(rows) for rows in plan])
-        cuts = np.flatnonzero(np.diff((counts * longest).cumsum() // self.at_once)) + 1
+        cuts = np.flatnonzero(np.diff((counts * longest).cumsum() // self.place.at_once)) + 1
         for first, after in itertools.pairwise([0, *cuts, len(plan)]):
             widths = longest[first:after].repeat(counts[first:after])
             tokens, lengths, labels, scale, weight = self._cut(
@@ -111,18 +119,18 @@ class Batcher:
         self, rows: Array, widths: Array, hiding: np.random.Generator, noise: np.random.Generator
     ) -> tuple[Values, ...]:
         """The texts end to end, each padded to its width with the words that follow it."""
-        texts, place = self.texts, self.place
+        texts, put = self.texts, self.place.put
         places = positions(texts.starts[rows], widths).clip(max=len(texts.ids) - 1)
-        tokens = gathered(self.ids, place(places))
+        tokens = gathered(self.ids, put(places))
         if self.noise:  # each position gets one more feature, drawn from the whole table
             drawn = noise.integers(len(texts.feature_scale), size=(len(places), 1), dtype=np.int32)
-            tokens = _with_column(tokens, place(drawn))
+            tokens = _with_column(tokens, put(drawn))
         scale = gathered(self.feature_scale, tokens)
-        scale *= place(texts.text_scale[rows].repeat(widths))[:, None]
+        scale *= put(texts.text_scale[rows].repeat(widths))[:, None]
         if self.noise:
             scale[:, -1] *= self.noise
         if self.dropout_rates is not None:
-            draws = place(hiding.random(tuple(tokens.shape), np.float32))
+            draws = self.place.draws(hiding, tuple(tokens.shape))
             kept = draws >= gathered(self.dropout_rates, tokens)
             scale *= kept
             tokens *= kept  # or Adam would move a hidden feature's row on some backends
@@ -131,7 +139,7 @@ class Batcher:
         if self.truth.weights is not None:
             weight[:, 0] = self.truth.weights[rows]
         labels = self._labels(rows, places, weight)
-        return tokens, place(self.lengths[rows]), place(labels), scale, place(weight)
+        return tokens, put(self.lengths[rows]), put(labels), scale, put(weight)
 
     def _labels(self, rows: Array, places: Array, weight: Array) -> Array:
         if self.task.per_word:

@@ -1,8 +1,6 @@
 """The default trainer: the nn.Module, autograd and an optimiser."""
 
 import contextlib
-import functools
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Protocol, cast
 
@@ -10,18 +8,20 @@ import torch
 from torch import Tensor
 
 from manual.words import Array, Weights
-from rnn_torch.errors import InputError
 from rnn_torch.modules.losses import several_labels
 from rnn_torch.modules.model import WordModel
 from rnn_torch.modules.words import Words
 from rnn_torch.ops import host
-from rnn_torch.options import Options
 from rnn_torch.text.chunks import MAX_THREADS
-from rnn_torch.training.batches import Batch, Values
+from rnn_torch.text.encoded import Encoded
+from rnn_torch.training.batches import Batch, Place
+from rnn_torch.training.devices import Device, pick_device
 from rnn_torch.training.optimizers import OPTIMIZERS
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.trainer import EpochResult, Job, Trainer
+
+EXAM_TEXTS, EXAM_ROOM = 512, 1 << 17  # texts and positions that a device validates at a time
 
 
 class Trainable(Protocol):
@@ -38,7 +38,8 @@ class TorchTrainer(Trainer):
     def __init__(self, data: Tokenised, job: Job, processes: Processes) -> None:
         options = data.problem.options
         self.device = pick_device(options)
-        super().__init__(data, job, processes)
+        place = Place() if self.device == "cpu" else Device(self.device)
+        super().__init__(data, job, processes, place)
 
         sparse = self.device in ("cpu", "cuda") and not self.rules.l2
         impl = "autograd" if options.textbook else options.impl
@@ -75,38 +76,27 @@ class TorchTrainer(Trainer):
         with torch.enable_grad(), threads:
             return super().epoch(epoch, advance)
 
-    def place(self, array: Array) -> Values:
-        return array if self.device == "cpu" else torch.from_numpy(array).to(self.device)
+    def is_finite(self) -> bool:
+        if self.device == "cpu":
+            return super().is_finite()
+        return all(weight.isfinite().all() for weight in self.learned.values())
+
+    def answers(self, exam: Encoded) -> Array:
+        if self.device == "cpu":
+            return super().answers(exam)
+
+        def logits(*arrays: Array) -> Array:
+            words = Words(*map(self.batcher.place.put, arrays))
+            return self.net(words, words.lengths).numpy(force=True)
+
+        texts = self.job.network.features.scaled(exam).packed()
+        with torch.no_grad():
+            return self.job.network.by_batches(logits, texts, EXAM_TEXTS, EXAM_ROOM)
 
     def weights(self) -> Weights:
-        return {name: value.numpy(force=True) for name, value in self.net.named_parameters()}
+        """What is frozen need not come back from a device."""
+        learned = {name: value.numpy(force=True) for name, value in self.learned.items()}
+        return self.job.network.weights | learned
 
     def optimizer_state(self) -> Weights:
         return {name: value.numpy(force=True) for name, value in self.optimizer.state.items()}
-
-
-def pick_device(options: Options) -> str:
-    """One text at a time, as --textbook takes them, is slower on a GPU."""
-    name = options.device
-    if name == "auto":
-        is_usable = not options.textbook and torch.cuda.is_available() and not fault_of("cuda")
-        name = "cuda" if is_usable else "cpu"
-    if not {"cpu": torch.cpu, "cuda": torch.cuda, "mps": torch.mps}[name].is_available():
-        raise InputError(f"--device {name}: torch finds no such device here; use --device cpu")
-    if name != "cpu" and (fault := fault_of(name)):
-        raise InputError(
-            f"--device {name}: this torch cannot run on it ({fault}); use --device cpu"
-        )
-    return name
-
-
-@functools.cache
-def fault_of(device: str) -> str | None:
-    """torch counts a GPU even if its build has no code for it, so this tries some."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ones = torch.ones(2, 2, device=device)
-            (ones @ ones).tanh().sum().item()
-    except (RuntimeError, AssertionError) as error:
-        return str(error).strip().partition("\n")[0]
-    return None

@@ -18,7 +18,7 @@ from manual.words import Array, Gradients, Weights
 from rnn_torch.errors import DivergedError
 from rnn_torch.models.network import Network
 from rnn_torch.text.encoded import Encoded
-from rnn_torch.training.batches import Batch, Batcher, Values
+from rnn_torch.training.batches import Batch, Batcher, Place
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.start import Rules
@@ -46,10 +46,10 @@ class Trainer(abc.ABC):
     device = "cpu"
     at_once = 1  # how many of a trial's trainers may work side by side
 
-    def __init__(self, data: Tokenised, job: Job, processes: Processes) -> None:
+    def __init__(self, data: Tokenised, job: Job, processes: Processes, place: Place) -> None:
         self.settings, self.options = data.settings, data.problem.options
         self.job, self.rules, self.processes = job, job.rules, processes
-        self.batcher = Batcher(data, job.rows, job.network.features, self.place, processes.texts)
+        self.batcher = Batcher(data, job.rows, job.network.features, place, processes.texts)
 
     def epoch(self, epoch: int, advance: Callable[[float], None]) -> EpochResult:
         """Trains on every text once, and answers the validation texts. Epochs count from 0.
@@ -70,11 +70,10 @@ class Trainer(abc.ABC):
                 advance(len(unread) / len(plan))
                 unread.clear()
 
-        network, logits = self.network(), None
-        for name in self.rules.rates:
-            self._check(np.isfinite(network.weights[name]).all(), epoch, len(plan))
+        self._check(self.is_finite(), epoch, len(plan))
+        logits = None
         if self.job.exam is not None:
-            logits = network.logits_of_encoded(self.job.exam, self.options.backend)
+            logits = self.answers(self.job.exam)
             self._check(np.isfinite(logits).all(), epoch, len(plan))
         return EpochResult(float(np.dot(losses, targets) / max(sum(targets), 1)), logits)
 
@@ -101,9 +100,12 @@ class Trainer(abc.ABC):
         weights = self.weights()
         return {name: weights[name] for name in self.rules.rates} | self.optimizer_state()
 
-    def place(self, array: Array) -> Values:
-        """The array, where the steps are taken."""
-        return array
+    def is_finite(self) -> bool:
+        weights = self.weights()
+        return all(np.isfinite(weights[name]).all() for name in self.rules.rates)
+
+    def answers(self, exam: Encoded) -> Array:
+        return self.network().logits_of_encoded(exam, self.options.backend)
 
     @abc.abstractmethod
     def step(self, batch: Batch, lr: float) -> SupportsFloat:
@@ -118,7 +120,7 @@ class Trainer(abc.ABC):
 
 class ManualTrainer(Trainer):
     def __init__(self, data: Tokenised, job: Job, processes: Processes) -> None:
-        super().__init__(data, job, processes)
+        super().__init__(data, job, processes, Place())
         self.moments = {key: value for key, value in job.saved.items() if key not in self.weights()}
 
     def step(self, batch: Batch, lr: float) -> float:
