@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from rnn_torch.ops.host import is_recording
 
@@ -37,8 +38,22 @@ def lookup(table: Tensor, words: Words, sparse: bool = False) -> Tensor:
     if sparse and ids.numel():  # padding borrows an id in use, so that it touches no other row
         ids = torch.where(real, words.tokens, ids.max())
     scale = real.to(table.dtype) if words.scale is None else torch.where(real, words.scale, 0)
+    if _suits_a_bag(table, ids, scale, sparse):  # the same sum, with no (B, T, K, D) in between
+        bags, weights = ids.flatten(0, 1), scale.expand_as(ids).flatten(0, 1)
+        x = F.embedding_bag(bags, table, mode="sum", sparse=sparse, per_sample_weights=weights)
+        return x.view(*ids.shape[:2], table.shape[1])
     rows = F.embedding(ids, table, sparse=sparse)  # (B, T, K, D)
     return (rows * scale[..., None]).sum(dim=2)
+
+
+def _suits_a_bag(table: Tensor, ids: Tensor, scale: Tensor, sparse: bool) -> bool:
+    """On a GPU. `embedding_bag` has no second derivative, and does not suit torch.func or ONNX."""
+    if not table.is_cuda or is_recording() or scale.numel() == 0:
+        return False
+    if any(is_transformed(x) or unpack_dual(x).tangent is not None for x in (table, ids, scale)):
+        return False
+    is_constant = not (torch.is_grad_enabled() and table.requires_grad)
+    return (sparse or is_constant) and not scale.requires_grad
 
 
 def is_transformed(tensor: Tensor) -> bool:
