@@ -72,9 +72,18 @@ def backward_kernel(
     tl.store(dh_0 + b * H + unit, dh, real)
 
 
+def _check(
+    name: str, tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...], device: torch.device
+) -> None:
+    """A kernel takes any address on trust."""
+    if (tensor.dtype, tensor.shape, tensor.device) != (dtype, shape, device):
+        found = f"{tensor.dtype} {tuple(tensor.shape)} on {tensor.device}"
+        raise RuntimeError(f"{name} must be {dtype} {tuple(shape)} on {device}, not {found}")
+
+
 class ElmanKernel(Kernel):
     most_hidden = 128  # W_hh must fit in a block's registers
-    fastest_up_to = 0  # it has not been timed on a GPU
+    fastest_up_to = 0  # it has not been timed against cuDNN
 
     def __init__(self, relu: bool) -> None:
         self.relu = relu
@@ -87,6 +96,7 @@ class ElmanKernel(Kernel):
         self, z: Tensor, W_hh: Tensor, h_0: Tensor, lengths: Tensor
     ) -> tuple[Tensor, Tensor]:
         """h (T + 1, B, H), which starts with h_0 and is 0 past each length, and h_n (B, H)."""
+        _check("h_0", h_0, z.dtype, z.shape[1:], z.device)
         h, h_n = z.new_zeros(len(z) + 1, *z.shape[1:]), z.new_empty(z.shape[1:])
         h[0] = h_0
         self._launch(forward_kernel, z, W_hh, lengths, h, h_n)
@@ -96,6 +106,8 @@ class ElmanKernel(Kernel):
         self, h: Tensor, W_hh: Tensor, lengths: Tensor, dstates: Tensor, dh_n: Tensor
     ) -> tuple[Tensor, Tensor]:
         """dz (T, B, H) and dh_0 (B, H)."""
+        _check("the states' gradient", dstates, h.dtype, h[1:].shape, h.device)
+        _check("h_n's gradient", dh_n, h.dtype, h.shape[1:], h.device)
         dz, dh_0 = h.new_zeros(dstates.shape), h.new_empty(dh_n.shape)
         self._launch(backward_kernel, h, W_hh, lengths, dstates, dh_n, dz, dh_0)
         return dz, dh_0
@@ -104,6 +116,10 @@ class ElmanKernel(Kernel):
         self, kernel: Any, steps: Tensor, W_hh: Tensor, lengths: Tensor, *rest: Tensor
     ) -> None:
         _, B, H = steps.shape
+        if steps.dtype not in (torch.float32, torch.float64):
+            raise RuntimeError(f"the kernel takes float32 or float64, not {steps.dtype}")
+        _check("W_hh", W_hh, steps.dtype, (H, H), steps.device)
+        _check("lengths", lengths, torch.int64, (B,), steps.device)
         with torch.cuda.device(steps.device) if steps.is_cuda else contextlib.nullcontext():
             tensors = [tensor.contiguous() for tensor in (steps, W_hh, lengths, *rest)]
-            kernel[(B,)](*tensors, B, **self.settings(H))
+            kernel[(B,)](*tensors, B, **self.settings(H), enable_fp_fusion=True)
