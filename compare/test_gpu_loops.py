@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from compare.layers import as_state, outcome, twins
+from rnn_torch import ElmanClassifier
 from rnn_torch.cells import CELLS
-from rnn_torch.ops import builtin, gpu
+from rnn_torch.ops import builtin, cudnn, dispatch, gpu
 from rnn_torch.ops.layer import Layer, step_by_step, through
 from rnn_torch.teaching.measure import TOLERANCE, assert_close
 
@@ -35,7 +36,7 @@ def check(loop, device, mode, dtype, H, lengths, reverse):
             k: v.to(place, getattr(torch, dtype)).requires_grad_() for k, v in tensors.items()
         }
         counts = lengths and torch.tensor(lengths)
-        layer = Layer(**inputs, lengths=counts, mode=mode, reverse=reverse)
+        layer = Layer(**inputs, lengths=counts, mode=mode, reverse=reverse, full_precision=True)
 
         def call():
             states, *last = through(loop, layer)
@@ -65,15 +66,39 @@ GATED = [(mode, *shape[1:]) for mode in ("GRU", "LSTM") for shape in SHAPES]
 def test_the_cudnn_wrapper_on_torchs_cpu_rnn(shape, monkeypatch):
     monkeypatch.setattr(builtin, "MAX_CUDNN_STEPS", 4)
     before = torch.backends.cudnn.rnn.fp32_precision
-    check(gpu.cudnn, "cpu", *shape)
+    check(cudnn.cudnn, "cpu", *shape)
     assert torch.backends.cudnn.rnn.fp32_precision == before
+
+
+def check_compiled(device, patch):
+    """A compiled layer launches the kernel once each way, in each direction."""
+    from rnn_torch.kernels.gpu import recurrence
+
+    ours = twins("tanh", 3, 5, bidirectional=True, impl="fused")[1].to(device)
+    x, lengths = torch.randn(4, 3, 3, device=device), torch.tensor([4, 0, 2])
+    launch, launched = recurrence.ElmanKernel._launch, []
+
+    def spy(self, kernel, *tensors):
+        launched.append(kernel)
+        launch(self, kernel, *tensors)
+
+    def results(rnn):
+        return outcome(lambda: rnn(x, lengths=lengths), dict(ours.named_parameters()))
+
+    expected = results(ours)
+    patch.setattr(dispatch, "device_of", lambda _: "cuda")
+    patch.setattr(recurrence.ElmanKernel, "_launch", spy)
+    found = results(torch.compile(ours, fullgraph=True, backend="aot_eager"))
+    assert_close(found, expected, TOLERANCE["float32"])
+    assert launched == [recurrence.forward_kernel] * 2 + [recurrence.backward_kernel] * 2
 
 
 def test_triton_in_its_interpreter():
     """Triton reads its variable on import, so the comparison runs in a process of its own."""
     script = (
         "from compare import test_gpu_loops as t\n"
-        "for shape in t.SHAPES: t.check(t.gpu.triton, 'cpu', *shape)"
+        "for shape in t.SHAPES: t.check(t.gpu.triton, 'cpu', *shape)\n"
+        "t.check_compiled('cpu', t.pytest.MonkeyPatch())"
     )
     root = os.path.dirname(os.path.dirname(__file__))
     environment = os.environ | {"TRITON_INTERPRET": "1"}
@@ -96,7 +121,7 @@ def test_triton_compiles(capability, name, H, tmp_path, monkeypatch):
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel, constants = getattr(recurrence, name), recurrence.ElmanKernel(relu=False).settings(H)
-    options = {"num_warps": constants.pop("num_warps")}
+    options = {"num_warps": constants.pop("num_warps"), "enable_fp_fusion": True}
     signature = dict.fromkeys(kernel.arg_names, "*fp32") | {"lengths": "*i64", "B": "i32"}
     source = triton.compiler.ASTSource(
         kernel, signature | dict.fromkeys(constants, "constexpr"), constants
@@ -106,20 +131,47 @@ def test_triton_compiles(capability, name, H, tmp_path, monkeypatch):
     assert "tf32" not in compiled.asm["ptx"]
 
 
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"W_hh": torch.ones(4, 4, dtype=torch.float64)}, "W_hh must be torch.float32"),
+        ({"W_hh": torch.ones(4, 4, device="meta")}, "W_hh must be .* on cpu"),
+        ({"W_hh": torch.ones(5, 5)}, r"W_hh must be torch.float32 \(4, 4\)"),
+        ({"h_0": torch.ones(1, 3, 4)}, "h_0 must be"),
+        ({"lengths": torch.ones(2, dtype=torch.int32)}, "lengths must be torch.int64"),
+        ({"lengths": torch.ones(3, dtype=torch.int64)}, r"lengths must be torch.int64 \(2,\)"),
+        ({"x": torch.ones(5, 2, 4).half(), "h_0": torch.ones(1, 2, 4).half()}, "not torch.float16"),
+    ],
+)
+def test_the_launcher_refuses_what_the_kernel_would_misread(fault, message):
+    layer = Layer(torch.ones(5, 2, 4), torch.ones(4, 4), h_0=torch.ones(1, 2, 4))
+    with pytest.raises(RuntimeError, match=message):
+        gpu.triton(layer._replace(**fault))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("shape", SHAPES + GATED, ids=str)
 def test_on_cuda(shape):
-    check(gpu.cudnn, "cuda", *shape)
+    check(cudnn.cudnn, "cuda", *shape)
     if shape in SHAPES:
         check(gpu.triton, "cuda", *shape)
 
 
 @pytest.mark.gpu
+def test_compiled_on_cuda(monkeypatch):
+    check_compiled("cuda", monkeypatch)
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("impl", ["auto", "fused"])
-def test_float32_keeps_a_small_change_to_the_identity(impl):
+def test_a_classifier_keeps_a_small_change_to_the_identity(impl):
     """TF32 would round 1 + 1e-4 to 1."""
-    rnn = twins("tanh", 64, 64, bias=False, impl=impl)[1].cuda()
-    with torch.no_grad():
-        rnn.weight_hh_l0.copy_(torch.eye(64) * (1 + 1e-4))
-        h_n = rnn(torch.zeros(1000, 32, 64).cuda(), torch.full((1, 32, 64), 1e-3).cuda())[1]
-    assert h_n.mean().item() == pytest.approx(1e-3 * (1 + 1e-4) ** 1000, rel=5e-3)
+    net = ElmanClassifier(2, 64, impl=impl).cuda().requires_grad_(False)
+    for parameter in net.parameters():
+        parameter.zero_()
+    net.W_xh[1], net.W_hy[0] = 1e-3, 1
+    net.W_hh.copy_(torch.eye(64) * (1 + 1e-4))
+    tokens = torch.zeros(32, 1001, dtype=torch.int64, device="cuda")
+    tokens[:, 0] = 1
+    logits = net(tokens, [1001] * 32)
+    assert logits.mean().item() == pytest.approx(1e-3 * (1 + 1e-4) ** 1000, rel=5e-3)

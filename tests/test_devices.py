@@ -9,10 +9,11 @@ import pytest
 import torch
 
 import rnn_torch
+from rnn_torch.modules import words
 from rnn_torch.ops import builtin, dispatch
 from rnn_torch.options import Options
 from rnn_torch.teaching.measure import assert_close
-from rnn_torch.training import torch_trainer
+from rnn_torch.training import devices, torch_trainer
 from tests import samples, stand_in
 
 RUNS = [(model, samples.reviews, {}) for model in ("elman", "softmax", "gru", "lstm")]
@@ -34,6 +35,8 @@ def lacking_on_mps():
 def on_the_stand_in(monkeypatch):
     def train(*data, **options):
         with monkeypatch.context() as patch, stand_in.StandIn() as device:
+            patch.setattr(torch.mps, "is_available", lambda: True)
+            patch.setattr(devices, "fault_of", lambda _: None)
             patch.setattr(torch_trainer, "pick_device", lambda _: "meta")
             return rnn_torch.train(*data, device="mps", epochs=1, **options), device.launched
 
@@ -97,9 +100,9 @@ def an_old_gpu(monkeypatch):
         return ones(*shape, device=device, **how)
 
     monkeypatch.setattr(torch, "ones", failing)
-    torch_trainer.fault_of.cache_clear()
+    devices.fault_of.cache_clear()
     yield
-    torch_trainer.fault_of.cache_clear()
+    devices.fault_of.cache_clear()
 
 
 def test_a_gpu_that_torch_cannot_run_is_left_with_a_note(an_old_gpu, capsys):
@@ -111,24 +114,51 @@ def test_a_gpu_that_torch_cannot_run_is_left_with_a_note(an_old_gpu, capsys):
 
 def test_the_textbook_stays_on_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch_trainer, "fault_of", lambda _: None)
-    kinds = [torch_trainer.pick_device(Options(textbook=flag)) for flag in (False, True)]
+    monkeypatch.setattr(devices, "fault_of", lambda _: None)
+    kinds = [devices.pick_device(Options(textbook=flag)) for flag in (False, True)]
     assert kinds == ["cuda", "cpu"]
 
 
-def test_cudnn_runs_in_full_precision_and_infers_without_training(by_cudnns_route, monkeypatch):
-    backends, seen = torch.backends, []
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_only_a_model_turns_tf32_off_and_none_infers_by_training(
+    is_classifier, by_cudnns_route, monkeypatch
+):
+    settings, seen = torch.backends.cudnn.rnn, []
 
     def spy(*args):
-        seen.append((backends.cudnn.rnn.fp32_precision, args[6]))
+        seen.append((settings.fp32_precision, args[6]))
         return torch.gru(*args)
 
     monkeypatch.setitem(builtin.OPERATIONS, "GRU", spy)
-    rnn, x, before = rnn_torch.GRU(2, 3), torch.ones(4, 2), backends.cudnn.rnn.fp32_precision
-    rnn(x)
+    net, inputs, before = rnn_torch.GRU(2, 3), [torch.ones(4, 2)], settings.fp32_precision
+    if is_classifier:
+        net, inputs = rnn_torch.GRUClassifier(5, 3), [torch.tensor([[1, 2]]), [2]]
+    net(*inputs)
     with torch.no_grad():
-        rnn(x)
-    assert seen == [("ieee", True), ("ieee", False)] and backends.cudnn.rnn.fp32_precision == before
+        net(*inputs)
+    inside = "ieee" if is_classifier else before
+    assert seen == [(inside, True), (inside, False)] and settings.fp32_precision == before
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_gpus_lookup_by_bags_is_the_plain_one(sparse, scaled, monkeypatch):
+    torch.manual_seed(0)
+    table = torch.randn(9, 4, dtype=torch.float64, requires_grad=True)
+    scale = torch.rand(3, 5, 2, dtype=torch.float64) if scaled else None
+    tokens = torch.randint(9, (3, 5, 2), dtype=torch.int32)
+    batch = words.Words(tokens, torch.tensor([5, 0, 2]), scale)
+
+    def results():
+        x = words.lookup(table, batch, sparse)
+        (grad,) = torch.autograd.grad(x.square().sum(), table)
+        assert grad.is_sparse == sparse
+        return {"x": x.detach(), "grad": grad.to_dense()}
+
+    expected = results()
+    monkeypatch.setattr(words, "_suits_a_bag", lambda *_: True)
+    monkeypatch.delattr(torch.nn.functional, "embedding")
+    assert_close(results(), expected, 1e-12)
 
 
 @pytest.mark.skipif(torch.__version__ < "2.13", reason="cuDNN's precision does not inherit")
@@ -136,8 +166,8 @@ def test_cudnns_precision_still_inherits_afterwards():
     """In a new process: torch.export, which other tests call, ends the inheriting for good."""
     program = (
         "import torch\n"
-        "from rnn_torch.ops import gpu\n"
-        "with gpu._full_float32():\n"
+        "from rnn_torch.ops import cudnn\n"
+        "with cudnn._full_float32():\n"
         "    assert torch.backends.cudnn.rnn.fp32_precision == 'ieee'\n"
         "assert torch.backends.cudnn.rnn.fp32_precision == 'tf32'\n"
         "torch.backends.fp32_precision = 'ieee'\n"

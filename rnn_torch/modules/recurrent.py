@@ -71,6 +71,7 @@ class RecurrentClassifier(WordModel):
         x = lookup(self.table, words, self.sparse).swapaxes(0, 1)
         W_xh = None if self.embedding is None else self.W_xh.T
         layer = Layer(x, self.W_hh.T, W_xh, self.b_h, self.b_hh, mode=self.cell.mode)
+        layer = layer._replace(full_precision=True)  # W_hh may be near the identity
         if dispatch.device_of(x) == "cpu":  # on a GPU, masks cost more than the padding does
             layer = layer._replace(lengths=words.lengths)
         states = dispatch.run_layer(layer, self.impl)[0]

@@ -91,7 +91,8 @@ class RecurrentTagger(WordModel):
         for reverse in False, True:
             W_xh, W_hh, b_h, b_hh = self.one_way(reverse)
             layer = Layer(x, W_hh.T, W_xh.T, b_h, b_hh, lengths=words.lengths, mode=mode)
-            halves.append(dispatch.run_layer(layer._replace(reverse=reverse), self.impl)[0])
+            layer = layer._replace(reverse=reverse, full_precision=True)
+            halves.append(dispatch.run_layer(layer, self.impl)[0])
         s = torch.cat(halves, dim=2).swapaxes(0, 1) @ self.W_hy + self.b_y
         return torch.where(words.real[..., None], s, 0)
 

@@ -117,4 +117,4 @@ class Recurrence(torch.autograd.Function):
             return host.plain_layer_gradients(tensors, ctx.flags, upstream)
         layer = Layer(*tensors, *ctx.flags)
         grads = backward(layer, ctx.places, kept, upstream, ctx.needs_input_grad[0])
-        return *grads, None, None
+        return *grads, *(None for _ in ctx.flags)

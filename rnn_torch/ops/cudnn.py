@@ -1,20 +1,16 @@
-"""The recurrence on CUDA: cuDNN through torch, or the Triton kernel."""
+"""The recurrence by cuDNN, through torch."""
 
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from rnn_torch.kernels.table import kernels_on
 from rnn_torch.ops import host
 from rnn_torch.ops.builtin import builtin
 from rnn_torch.ops.layer import TENSORS, Layer, Outputs
-
-if TYPE_CHECKING:
-    from rnn_torch.kernels.gpu.recurrence import ElmanKernel
 
 
 class _FullFloat32:
@@ -54,15 +50,19 @@ class _FullFloat32:
 _full_float32 = _FullFloat32()
 
 
+def _precision_of(layer: Layer) -> contextlib.AbstractContextManager[None]:
+    return _full_float32() if layer.full_precision else contextlib.nullcontext()
+
+
 def cudnn(layer: Layer) -> Outputs:
     if torch.is_grad_enabled():
         return CuDNN.apply(*layer)
-    with _full_float32():
+    with _precision_of(layer):
         return builtin(layer)
 
 
 class CuDNN(torch.autograd.Function):
-    """`builtin` with TF32 off in both passes, and with the double backward that cuDNN lacks."""
+    """`builtin` at one precision in both passes, and with the double backward that cuDNN lacks."""
 
     @staticmethod
     def forward(ctx: Any, *fields: Any) -> Outputs:
@@ -70,48 +70,15 @@ class CuDNN(torch.autograd.Function):
         ctx.save_for_backward(*fields[:TENSORS])
         needs = zip(fields[:TENSORS], ctx.needs_input_grad, strict=False)
         ctx.inputs = [x.detach().requires_grad_() if needed else x for x, needed in needs]
-        with torch.set_grad_enabled(any(ctx.needs_input_grad)), _full_float32():
-            ctx.outputs = builtin(Layer(*ctx.inputs, *ctx.flags))
+        ctx.layer = Layer(*ctx.inputs, *ctx.flags)
+        with torch.set_grad_enabled(any(ctx.needs_input_grad)), _precision_of(ctx.layer):
+            ctx.outputs = builtin(ctx.layer)
         return tuple(output.detach() for output in ctx.outputs)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         if host.needs_plain(*upstream):
             return host.plain_layer_gradients(ctx.saved_tensors, ctx.flags, upstream)
-        with _full_float32():
+        with _precision_of(ctx.layer):
             grads = host.gradients(ctx.outputs, ctx.inputs, upstream, retain_graph=True)
         return *grads, *(None for _ in ctx.flags)
-
-
-def triton(layer: Layer) -> Outputs:
-    z = layer.from_x() if layer.b_hh is None else layer.from_x() + layer.b_hh
-    return Triton.apply(*layer._replace(x=z, W_xh=None, b_xh=None, b_hh=None))
-
-
-def _kernel_of(layer: Layer) -> "ElmanKernel":
-    return cast("ElmanKernel", kernels_on("cuda")[layer.mode])
-
-
-class Triton(torch.autograd.Function):
-    """An Elman layer whose x has been projected."""
-
-    @staticmethod
-    def forward(ctx: Any, *fields: Any) -> Outputs:
-        layer = Layer(*fields)
-        z, lengths = layer.x, layer.lengths
-        if lengths is None:
-            lengths = torch.full(z.shape[1:2], len(z), device=z.device)
-        h, h_n = _kernel_of(layer).forward(z, layer.W_hh.T, layer.start[0][0], lengths)
-        ctx.flags = fields[TENSORS:]
-        ctx.save_for_backward(h, *layer._replace(lengths=lengths)[:TENSORS])
-        return h[1:].clone(), h_n[None].clone()
-
-    @staticmethod
-    def backward(ctx: Any, dstates: Tensor, dh_n: Tensor) -> tuple[Tensor | None, ...]:
-        h, *tensors = ctx.saved_tensors
-        if host.needs_plain(dstates, dh_n):
-            return host.plain_layer_gradients(tensors, ctx.flags, (dstates, dh_n))
-        layer: Any = Layer(*tensors, *ctx.flags)
-        dz, dh_0 = _kernel_of(layer).backward(h, layer.W_hh.T, layer.lengths, dstates, dh_n[0])
-        grads = {"x": dz, "W_hh": dz.flatten(0, 1).T @ h[:-1].flatten(0, 1), "h_0": dh_0[None]}
-        return tuple(map(grads.get, Layer._fields))

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rnn_torch.kernels.interface import ModelKernel
 from rnn_torch.kernels.table import kernels_on
-from rnn_torch.ops import cpu, gpu, host, internals
+from rnn_torch.ops import cpu, cudnn, gpu, host, internals
 from rnn_torch.ops.builtin import builtin
 from rnn_torch.ops.layer import Layer, Loop, Outputs, scan, step_by_step, through
 
@@ -99,7 +99,8 @@ def loop_for(layer: Layer, impl: str) -> Loop:
         return builtin if layer.W_hr is None else step_by_step
     if device == "cuda":
         kernel = kernels_on("cuda").get(layer.mode) if impl == "fused" else None
-        return gpu.triton if kernel and kernel.supports(layer.W_hh.shape[1], impl) else gpu.cudnn
+        fits = kernel and kernel.supports(layer.W_hh.shape[1], impl)
+        return gpu.triton if fits else cudnn.cudnn
     if impl == "fused" and device != "meta":
         raise ValueError(f'there is no fused kernel for {device}; use impl="auto"')
     return step_by_step

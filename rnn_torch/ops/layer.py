@@ -28,6 +28,7 @@ class Layer(NamedTuple):
     batch_sizes: Tensor | None = None  # of a PackedSequence; x is then its data, as (N, 1, D)
     mode: str = "RNN_TANH"  # the cell, by name: a compiled graph can hold no other objects
     reverse: bool = False
+    full_precision: bool = False  # on a GPU, whether or not torch's settings allow TF32
 
     @property
     def floats(self) -> tuple[Any, ...]:
