@@ -24,9 +24,9 @@ lint: $(VENV)/.test
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python scripts/benchmark.py $(ARGS)
 
+# Its output is a report, in Markdown.
 gpu: $(VENV)/.test
-	$(BIN)/python -m pytest -q -m gpu
-	$(BIN)/python scripts/benchmark.py step devices --device cuda $(ARGS)
+	@$(BIN)/python scripts/benchmark.py gpu_tests cudnn step devices --device cuda $(ARGS)
 
 # Each end of pyproject.toml's ranges, in an environment of its own.
 newest oldest:

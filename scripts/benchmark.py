@@ -35,6 +35,8 @@ SUITES = {
     "balance": "--balance against a balanced logistic regression (needs --data)",
     "write_back": "predict --out on a million rows, against pandas (needs --data)",
     "tagger": "the taggers against plain PyTorch and CRFsuite (needs --data)",
+    "gpu_tests": "a sample of the tests that need a GPU; a failure stops the suites after it",
+    "cudnn": "the three layers against cuDNN, on full and ragged batches (for a GPU)",
     "devices": "a whole default run on --device against this machine's CPU",
 }
 
@@ -47,7 +49,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: layer step process")
     parser.add_argument("--data", type=Path, help="data sets, laid out as said above")
     parser.add_argument("--chart", type=Path, help="where the layer suite draws its chart")
-    parser.add_argument("--device", default="cpu", help="for the step and devices suites")
+    parser.add_argument("--device", default="cpu", help="for the cudnn, step and devices suites")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(unknown)}")

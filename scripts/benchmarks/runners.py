@@ -29,11 +29,15 @@ class Job(NamedTuple):
     upstream: Tensor
 
     @classmethod
-    def of(cls, cell: str, H: int, B: int, T: int) -> "Job":
+    def of(
+        cls, cell: str, H: int, B: int, T: int, device: str = "cpu", impl: str = "auto"
+    ) -> "Job":
         torch.manual_seed(0)
-        theirs, ours = (kind(H, H) for kind in CELLS[cell])
+        theirs = CELLS[cell][0](H, H, device=device)
+        ours = CELLS[cell][1](H, H, device=device, impl=impl)
         ours.load_state_dict(theirs.state_dict())
-        return cls(theirs, ours, torch.randn(T, B, H, requires_grad=True), torch.randn(T, B, H))
+        x = torch.randn(T, B, H, device=device, requires_grad=True)
+        return cls(theirs, ours, x, torch.randn_like(x))
 
 
 def both_passes(rnn: nn.Module, x: Tensor, upstream: Tensor, **keywords: Any) -> Work:

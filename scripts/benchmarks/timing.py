@@ -24,6 +24,8 @@ def machine(device: str) -> str:
 
     from rnn_torch.kernels.cpu.simd import VECTOR_BYTES
 
+    if device == "cuda" and not torch.cuda.is_available():
+        sys.exit("--device cuda: torch finds no GPU here")
     info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     names = [line.split(": ")[1] for line in info.splitlines() if line.startswith("model name")]
     hardware = f"{CORES} cores of {(names or [platform.processor()])[0]}"
@@ -55,7 +57,7 @@ def installed(module: str) -> bool:
 
 
 def race(
-    runners: Mapping[str, list[Work]], seconds: float = 0.1, rounds: int = 3
+    runners: Mapping[str, list[Work]], seconds: float = 0.1, rounds: int = 3, pause: float = 0.05
 ) -> dict[str, float]:
     """Each runner's time a call: the median of a burst, from its best round and best setting.
 
@@ -65,7 +67,7 @@ def race(
     for _ in range(rounds):
         for name, settings in runners.items():
             for work in settings:
-                time.sleep(0.05)  # until the last runner's threads have stopped spinning
+                time.sleep(pause)  # until the last runner's threads have stopped spinning
                 work()
                 times: list[float] = []
                 while sum(times) < seconds or len(times) < 2:
