@@ -5,6 +5,9 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m uv pip install --quiet --constraint constraints.txt --editable
 PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
+# uv compiles no bytecode, so without this every process would compile torch's source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: train test test-all lint benchmark gpu newest oldest
 
 train: $(VENV)/.demo
