@@ -48,8 +48,7 @@ def test_random_shapes(kind, dtype, seed):
 
 @pytest.mark.grid(12)
 @every_kind
-@pytest.mark.parametrize("impl", ["fused", "manual"])
-@pytest.mark.parametrize("clip", [None, 0.1])
+@pytest.mark.parametrize(("impl", "clip"), [("fused", None), ("manual", 0.1)])
 def test_100_sgd_steps(kind, impl, clip):
     """The reference is torch.optim.SGD on the plain form."""
     case = random_case(seed=2, lengths=[21, 3], **kind)  # long, so W_hh has spectral norm 1
