@@ -321,6 +321,7 @@ def test_a_taggers_report(tmp_path):
     wrong = [(["O", "O", "O", "O"], ["Anna", "lives", "in", "Oslo"])]
     rnn_torch.train(samples.sentences(), test=wrong, epochs=2, report=tmp_path / "r.html")
     assert "Anna lives in [Oslo]" in text_of(tmp_path / "r.html")
+    assert "gru ensemble: test" in text_of(tmp_path / "r.html")
 
 
 def test_a_phrase_is_shown_and_its_credit_is_shared(cli, tmp_path):

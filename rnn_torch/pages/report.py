@@ -10,7 +10,7 @@ from rnn_torch.pages import charts, html
 from rnn_torch.scores import Scores, Summary, main_figure, per_class_rows
 
 CONFUSIONS = 15  # that are listed
-ROOMY_MATRIX, MAX_MATRIX = 12, 100  # labels
+ROOMY_MATRIX, SNUG_MATRIX, MAX_MATRIX = 12, 25, 100  # labels
 
 
 class Mistakes(NamedTuple):
@@ -22,16 +22,18 @@ class Mistakes(NamedTuple):
 
 
 class Findings(NamedTuple):
+    is_ensemble: bool
     features: list[list[str]] | None  # that speak most for each class
     suspects: Mistakes | None  # in validation
     mistakes: Mistakes | None  # on the test data
 
 
 def training_page(summary: Summary, findings: Findings) -> str:
-    title, sections = f"{summary['model']} model, not validated", []
+    subject = f"{summary['model']} {'ensemble' if findings.is_ensemble else 'model'}"
+    title, sections = f"{subject}, not validated", []
     if scores := summary["test"] or summary["valid"]:
         part = "test" if summary["test"] else "valid"
-        title = f"{summary['model']} model: {part} {main_figure(scores)}"
+        title = f"{subject}: {part} {main_figure(scores)}"
         sections.append(_classes(scores))
         if scores["confusion"]:
             sections.append(_confusion(scores))
@@ -94,7 +96,9 @@ def _matrix(counts: Array, labels: list[str]) -> str:
             for j in shown
         ]
         rows.append(f"<th>{names[i]}</th>{''.join(cells)}")
-    size = "roomy" if len(shown) <= ROOMY_MATRIX else "tight"
+    size = "snug" if len(shown) <= SNUG_MATRIX else "tight"
+    if len(shown) <= ROOMY_MATRIX:
+        size = "roomy"
     return f'<div class="matrix {size}"><table><tr>{"</tr><tr>".join(rows)}</tr></table></div>'
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from manual.losses import log_softmax
 from manual.words import Array
 from rnn_torch.data.examples import Examples
+from rnn_torch.models.joined import Joined
 from rnn_torch.pages.report import Findings, Mistakes
 from rnn_torch.tasks.model import AnyModel
 from rnn_torch.tasks.several_labels import SeveralLabels
@@ -23,6 +24,7 @@ CONTEXT = 10  # words shown on each side of a mistagged one
 def findings_of(fitted: Fitted, test: Examples | None) -> Findings:
     model, task = fitted.model, fitted.model.task
     return Findings(
+        is_ensemble=isinstance(model.network, Joined),
         features=None if task.per_word else strongest_features(model, FEATURES),
         suspects=surest_mistakes(task, fitted.valid, fitted.logits, SUSPECTS)
         if fitted.valid and model.summary["validation"] != "teacher"
