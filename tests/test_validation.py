@@ -151,7 +151,7 @@ def test_a_little_more_data_changes_the_settings_only_a_little(classes):
 def test_calibration_finds_the_factors_and_offsets_that_made_the_labels(several):
     rng, prior = np.random.default_rng(0), np.array([-1.0, 0, 1])
     a, b = rng.normal(size=(2, 20_000, 3))
-    offsets = 0.8 * prior - several
+    offsets = -0.8 * prior - several
     logits = 2.5 * a + 0.4 * b + offsets
     if several:
         marks = logits > rng.logistic(size=a.shape)
@@ -162,6 +162,14 @@ def test_calibration_finds_the_factors_and_offsets_that_made_the_labels(several)
     found = calibration.fitted([a, b], task, truth, prior)
     assert found.factors == pytest.approx([2.5, 0.4], rel=0.07)
     assert found.offsets == pytest.approx(offsets, abs=0.06)
+
+
+def test_calibration_on_few_rows_never_adds_a_lean_to_the_commonest_class():
+    labels = np.array([0] * 12 + [1] * 5 + [2] * 3)
+    logits = np.random.default_rng(0).normal(size=(20, 3))
+    truth, prior = Truth(labels, np.ones_like(labels)), np.log(np.bincount(labels) / 20)
+    found = calibration.fitted([logits], Classification([*"abc"]), truth, prior)
+    assert found.offsets.tolist() == [0, 0, 0]
 
 
 def test_probabilities_are_as_often_right_as_they_say():

@@ -40,7 +40,12 @@ def fitted(logits: Sequence[Array], task: Task, truth: Truth, prior: Array) -> C
     sample = by_target.take(rows)
     parts = [each[rows] for each in logits]
     parts += [np.broadcast_to(shape.astype(np.float32), parts[0].shape) for shape in shapes]
-    w = _newton(np.stack(parts, axis=2), task, sample, networks=len(logits))
+    y = np.stack(parts, axis=2)
+    w = _newton(y, task, sample, networks=len(logits))
+    if len(shapes) == 1 and w[-1] > 0:
+        # The prior has counted the validation rows too. With few of them, more of it would only
+        # seem to help, and would have the model name the commonest class for every text.
+        w = np.append(_newton(y[:, :, :-1], task, sample, networks=len(logits)), 0)
     offsets = w[len(logits) :] @ shapes if shapes else np.empty(0)
     return Calibration(w[: len(logits)].tolist(), offsets)
 
