@@ -50,9 +50,8 @@ def a_gpu_only_for_gpu_tests(request, monkeypatch):
 @pytest.fixture
 def by_cudnns_route(monkeypatch):
     """CPU tensors take the way of CUDA's, which then ends in torch's own CPU operations."""
-    from rnn_torch.ops import dispatch, gpu
+    from rnn_torch.ops import dispatch
 
-    monkeypatch.setattr(gpu, "plan_of", lambda _: None)
     monkeypatch.setattr(dispatch, "device_of", lambda x: "cuda" if x.is_cpu else x.device.type)
 
 

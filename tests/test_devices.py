@@ -9,10 +9,11 @@ import pytest
 import torch
 
 import rnn_torch
+from rnn_torch.modules import words
 from rnn_torch.ops import builtin, dispatch
 from rnn_torch.options import Options
 from rnn_torch.teaching.measure import assert_close
-from rnn_torch.training import devices, graphs, torch_trainer
+from rnn_torch.training import devices, torch_trainer
 from tests import samples, stand_in
 
 RUNS = [(model, samples.reviews, {}) for model in ("elman", "softmax", "gru", "lstm")]
@@ -139,10 +140,25 @@ def test_only_a_model_turns_tf32_off_and_none_infers_by_training(
     assert seen == [(inside, True), (inside, False)] and settings.fp32_precision == before
 
 
-def test_batches_are_padded_to_few_lengths_and_by_under_a_half():
-    padded = {T: graphs.padded_length(T) for T in range(1, 3000)}
-    assert sorted(set(padded.values()))[:5] == [16, 24, 32, 48, 64]
-    assert all(T <= length <= max(1.5 * T, 16) for T, length in padded.items())
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_gpus_lookup_by_bags_is_the_plain_one(sparse, scaled, monkeypatch):
+    torch.manual_seed(0)
+    table = torch.randn(9, 4, dtype=torch.float64, requires_grad=True)
+    scale = torch.rand(3, 5, 2, dtype=torch.float64) if scaled else None
+    tokens = torch.randint(9, (3, 5, 2), dtype=torch.int32)
+    batch = words.Words(tokens, torch.tensor([5, 0, 2]), scale)
+
+    def results():
+        x = words.lookup(table, batch, sparse)
+        (grad,) = torch.autograd.grad(x.square().sum(), table)
+        assert grad.is_sparse == sparse
+        return {"x": x.detach(), "grad": grad.to_dense()}
+
+    expected = results()
+    monkeypatch.setattr(words, "_suits_a_bag", lambda *_: True)
+    monkeypatch.delattr(torch.nn.functional, "embedding")
+    assert_close(results(), expected, 1e-12)
 
 
 @pytest.mark.skipif(torch.__version__ < "2.13", reason="cuDNN's precision does not inherit")

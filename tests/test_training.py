@@ -264,9 +264,9 @@ def test_the_device_path_of_the_batcher_on_cpu_tensors(model, monkeypatch):
 
 @pytest.mark.gpu
 @every_model
-@pytest.mark.parametrize("impl", ["auto", "autograd"])
+@pytest.mark.parametrize("impl", ["auto", "fused"])
 def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, capsys, monkeypatch):
-    """With "auto" the steps are replayed as graphs. Both are given the CPU's dropout."""
+    """The GPU is given the CPU's dropout."""
     from rnn_torch.training import batches, devices
 
     def draws(device, rng, shape):
@@ -281,30 +281,6 @@ def test_cuda_follows_the_cpu_and_its_model_opens_there(model, impl, tmp_path, c
     assert_close(rnn_torch.load(tmp_path / "m").weights, found.weights, 0)
     scores = [{"loss": each.summary["valid"]["loss"]} for each in (found, expected)]
     assert_close(*scores, 1e-3)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("make", "options"),
-    [
-        (samples.reviews, {"model": "gru", "dropout": 0.2}),
-        (samples.reviews, {"optimizer": "adagrad", "l2": 0.01}),
-        (samples.reviews, {"model": "lstm", "hidden_size": 100}),
-        (samples.sentences, {"model": "lstm"}),
-    ],
-)
-def test_replayed_steps_are_the_plain_ones(make, options, monkeypatch):
-    from rnn_torch.training import torch_trainer
-
-    def train():
-        return rnn_torch.train(make(150), make(20, seed=1), epochs=2, device="cuda", **options)
-
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
-    found = train()
-    monkeypatch.setattr(torch_trainer, "Graphs", lambda _: None)
-    assert replays
-    assert_close({"loss": losses(found)}, {"loss": losses(train())}, 1e-4)
 
 
 @pytest.mark.parametrize("model", [None, *samples.DATA])

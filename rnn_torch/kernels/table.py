@@ -7,7 +7,6 @@ import functools
 import importlib.util
 from collections.abc import Mapping
 
-from rnn_torch.cells import CELLS
 from rnn_torch.kernels.interface import Kernel
 
 
@@ -35,7 +34,7 @@ def kernels_on(device: str) -> Mapping[str, Kernel]:
             "window tagger": Window(),
         }
     if device == "cuda" and importlib.util.find_spec("triton"):
-        from rnn_torch.kernels.gpu.recurrence import LoopKernel
+        from rnn_torch.kernels.gpu.recurrence import ElmanKernel
 
-        return {mode: LoopKernel(cell) for mode, cell in CELLS.items()}
+        return {"RNN_TANH": ElmanKernel(relu=False), "RNN_RELU": ElmanKernel(relu=True)}
     return {}

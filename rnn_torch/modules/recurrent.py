@@ -65,19 +65,15 @@ class RecurrentClassifier(WordModel):
         return self.W_xh if self.embedding is None else self.embedding
 
     def fused(self, words: Words) -> Tensor:
-        """The logits by the model's kernel, or else by the layer's route: a GPU's, or an export."""
+        """The logits by the model's kernel, or else by the layer's route: cuDNN, or an export."""
         if kernel := self.kernel(words.scale):
             return self.by_kernel(kernel, words)
         x = lookup(self.table, words, self.sparse).swapaxes(0, 1)
         W_xh = None if self.embedding is None else self.W_xh.T
         layer = Layer(x, self.W_hh.T, W_xh, self.b_h, self.b_hh, mode=self.cell.mode)
-        layer = layer._replace(lengths=words.lengths, full_precision=True)  # W_hh may be near I
-        has_kernel = dispatch.gpu_plan(layer, self.impl) is not None
-        if has_kernel and self.pool == "last":
-            h_n = dispatch.run_layer(layer, self.impl)[1]
-            return torch.addmm(self.b_y, h_n[0], self.W_hy)  # (3)
-        if not has_kernel and dispatch.device_of(x) != "cpu":  # masks cost more than padding does
-            layer = layer._replace(lengths=None)
+        layer = layer._replace(full_precision=True)  # W_hh may be near the identity
+        if dispatch.device_of(x) == "cpu":  # on a GPU, masks cost more than the padding does
+            layer = layer._replace(lengths=words.lengths)
         states = dispatch.run_layer(layer, self.impl)[0]
         return self.logits(F.pad(states, (0, 0, 0, 0, 1, 0)), words)
 

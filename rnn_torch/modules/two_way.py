@@ -83,7 +83,7 @@ class RecurrentTagger(WordModel):
         return W_xh, W_hh, b_h, getattr(self, "b_hh" + suffix, None)
 
     def fused(self, words: Words) -> Tensor:
-        """By the model's kernel, or else by the layer's route: a GPU's, or an export."""
+        """By the model's kernel, or else by the layer's route: cuDNN, or an export."""
         if kernel := self.kernel(words.scale):
             return self.by_kernel(kernel, words)
         x = lookup(self.embedding, words, self.sparse).swapaxes(0, 1)

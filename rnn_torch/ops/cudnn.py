@@ -13,12 +13,6 @@ from rnn_torch.ops.builtin import builtin
 from rnn_torch.ops.layer import TENSORS, Layer, Outputs
 
 
-def takes_tf32() -> bool:
-    """Whether torch's settings let nn.LSTM round its products to TF32. By default they do."""
-    settings: Any = torch.backends.cudnn.rnn
-    return settings.fp32_precision == "tf32"
-
-
 class _FullFloat32:
     """cuDNN defaults to TF32, whose 10 bits lose the small changes to a near-identity W_hh.
 

@@ -1,6 +1,6 @@
 """The one place that picks what runs: a kernel, cuDNN, a form to export, or the plain loop."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,9 +10,6 @@ from rnn_torch.kernels.table import kernels_on
 from rnn_torch.ops import cpu, cudnn, gpu, host, internals
 from rnn_torch.ops.builtin import builtin
 from rnn_torch.ops.layer import Layer, Loop, Outputs, scan, step_by_step, through
-
-if TYPE_CHECKING:
-    from rnn_torch.kernels.gpu.plans import Plan
 
 # torch's LSTM runs on oneDNN, which is slow to start and works through padding. It is the faster on
 # full float32 batches, past so many hidden units and so many words.
@@ -70,8 +67,6 @@ def run_layer(layer: Layer, impl: str) -> Outputs:
         return _in_float32(layer, impl, dtype)
     if _is_array(x) and has_cpu_kernel(layer, impl):
         return cpu.run(layer)
-    if plan := gpu_plan(layer, impl):
-        return gpu.run(plan, layer)
     if internals.exporting():
         return through(scan, layer)
     if torch.jit.is_tracing():  # a trace would unroll a Python loop at this one length
@@ -97,28 +92,15 @@ def has_cpu_kernel(layer: Layer, impl: str) -> bool:
     return not (is_full and x.dtype == torch.float32 and x.shape[0] * x.shape[1] > ONEDNN_WORDS)
 
 
-def gpu_plan(layer: Layer, impl: str) -> "Plan | None":
-    """How the GPU kernel is to run now, if it is."""
-    x = layer.x
-    if host.is_recording() or device_of(x) != "cuda" or internals.transformed():
-        return None
-    if type(x) not in host.ORDINARY or x.numel() == 0:
-        return None
-    plan = gpu.plan_of(layer)
-    return plan if plan and (impl == "fused" or _beats_cudnn(plan, layer)) else None
-
-
-def _beats_cudnn(plan: "Plan", layer: Layer) -> bool:
-    return True
-
-
 def loop_for(layer: Layer, impl: str) -> Loop:
-    """Where no kernel of ours runs."""
+    """Where no CPU kernel runs."""
     device = device_of(layer.x)
     if device == "cpu":
         return builtin if layer.W_hr is None else step_by_step
     if device == "cuda":
-        return cudnn.cudnn
+        kernel = kernels_on("cuda").get(layer.mode) if impl == "fused" else None
+        fits = kernel and kernel.supports(layer.W_hh.shape[1], impl)
+        return gpu.triton if fits else cudnn.cudnn
     if impl == "fused" and device != "meta":
         raise ValueError(f'there is no fused kernel for {device}; use impl="auto"')
     return step_by_step

@@ -61,11 +61,7 @@ def clipped_each(grads: list[Tensor], limits: list[float]) -> Sequence[Tensor]:
     return torch._foreach_div(grads, excess)
 
 
-def add_products(
-    totals: list[Tensor], a: list[Tensor], b: list[Tensor], factor: float | Tensor
-) -> None:
-    if isinstance(factor, Tensor):
-        b, factor = list(torch._foreach_mul(b, factor)), 1
+def add_products(totals: list[Tensor], a: list[Tensor], b: list[Tensor], factor: float) -> None:
     torch._foreach_addcmul_(totals, a, b, factor)
 
 

@@ -106,21 +106,20 @@ def _with_first_state(layer: Layer) -> Layer:
     return layer
 
 
-def by_padding(run: Callable[[Layer], Outputs], layer: Layer, batch_sizes: Tensor) -> Outputs:
-    """A packed layer's outputs, by what can `run` a padded one."""
+def _by_padding(loop: Loop, layer: Layer, batch_sizes: Tensor) -> Outputs:
     data, steps, batch = layer.x[:, 0], len(batch_sizes), int(batch_sizes[0])
     real = torch.arange(batch) < batch_sizes[:, None]
     places = real.flatten().nonzero()[:, 0].to(data.device)
     x = data.new_zeros(steps * batch, data.shape[1]).index_copy(0, places, data)
     padded = layer._replace(x=x.view(steps, batch, -1), lengths=real.sum(dim=0), batch_sizes=None)
-    states, *last = run(padded)
+    states, *last = through(loop, padded)
     return states.flatten(0, 1).index_select(0, places)[:, None], *last
 
 
 def through(loop: Loop, layer: Layer) -> Outputs:
     """The outputs, with 0 past each length. This adds the masks and the direction."""
     if layer.batch_sizes is not None:
-        return by_padding(lambda padded: through(loop, padded), layer, layer.batch_sizes)
+        return _by_padding(loop, layer, layer.batch_sizes)
     x = layer.x
     lengths = None if layer.lengths is None else layer.lengths.to(x.device)
     if lengths is not None:

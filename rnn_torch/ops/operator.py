@@ -1,6 +1,7 @@
 """The recurrence as a custom operator, which torch.compile calls whole, whatever the length."""
 
-from typing import TYPE_CHECKING, Any
+import functools
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,27 +10,17 @@ from rnn_torch.cells import CELLS
 from rnn_torch.ops import cpu, dispatch, gpu, host, internals
 from rnn_torch.ops.layer import TENSORS, Layer, through
 
-if TYPE_CHECKING:
-    from rnn_torch.kernels.gpu.plans import Plan
-
 
 def _has_cpu_kernel(layer: Layer) -> bool:
     """At any size, since what is kept for the backward pass must not depend on the lengths."""
     return dispatch.device_of(layer.x) == "cpu" and dispatch.has_cpu_kernel(layer, "fused")
 
 
-def _gpu_plan(layer: Layer) -> "Plan | None":
-    """At any size and in full precision, since both passes must choose alike."""
-    if dispatch.device_of(layer.x) != "cuda":
-        return None
-    return gpu.plan_of(layer._replace(full_precision=True))
-
-
-def _room_to_keep(learning: bool, layer: Layer) -> Tensor:
+def _room_to_keep(learning: bool, impl: str, layer: Layer) -> Tensor:
     """Enough for a full batch, since a graph's shapes cannot depend on the lengths."""
     x = layer.x
-    if learning and _gpu_plan(layer):
-        return gpu.room_for_notes(layer)
+    if learning and dispatch.loop_for(layer, impl) is gpu.triton:
+        return x.new_zeros(x.shape[0] + 1, x.shape[1], layer.W_hh.shape[1])
     if not (learning and _has_cpu_kernel(layer)):
         return x.new_empty(0, 0)
     words, batch = x.shape[0] * x.shape[1], x.shape[1]
@@ -44,13 +35,15 @@ def _own(tensor: Any) -> Any:
 
 def _forward(learning: bool, impl: str, *fields: Any) -> list[Tensor]:
     layer = Layer(*fields)
-    kept = _room_to_keep(learning, layer)
+    kept = _room_to_keep(learning, impl, layer)
     with torch.no_grad():
-        if plan := _gpu_plan(layer):
-            return [kept, *gpu.forward(gpu.job_of(plan, layer), layer, kept if learning else None)]
-        if not _has_cpu_kernel(layer):
-            return [kept, *map(_own, through(dispatch.loop_for(layer, impl), layer))]
-        return [kept, *cpu.forward(layer, cpu.layout_of(layer), kept.numpy() if learning else None)]
+        if _has_cpu_kernel(layer):
+            room = kept.numpy() if learning else None
+            return [kept, *cpu.forward(layer, cpu.layout_of(layer), room)]
+        loop = dispatch.loop_for(layer, impl)
+        if learning and loop is gpu.triton:
+            loop = functools.partial(gpu.keeping, kept)
+        return [kept, *map(_own, through(loop, layer))]
 
 
 def _forward_shapes(learning: bool, impl: str, *fields: Any) -> list[Tensor]:
@@ -59,7 +52,7 @@ def _forward_shapes(learning: bool, impl: str, *fields: Any) -> list[Tensor]:
     x, (gate_rows, H) = layer.x, layer.W_hh.shape
     batch, widths = x.shape[1], (H, gate_rows // cell.gates)
     last = [x.new_empty(1, batch, width) for width in widths[: cell.carried]]
-    return [_room_to_keep(learning, layer), x.new_empty(*x.shape[:2], H), *last]
+    return [_room_to_keep(learning, impl, layer), x.new_empty(*x.shape[:2], H), *last]
 
 
 def _backward(
@@ -68,14 +61,15 @@ def _backward(
     layer = Layer(*fields)
     if _has_cpu_kernel(layer):
         return cpu.backward(layer, cpu.layout_of(layer), kept, tuple(upstream), of_x)
-    if plan := _gpu_plan(layer):
-        return gpu.backward(gpu.job_of(plan, layer), layer, kept, tuple(upstream), of_x)
 
     # cuDNN's own notes cannot be handed from one operator to another, so it runs again.
+    loop = dispatch.loop_for(layer, impl)
+    if loop is gpu.triton:
+        loop = functools.partial(gpu.recalling, kept)
     with internals.autograd_inside_an_operator(), torch.enable_grad():
         floats: list[Any] = [x if x is None else x.detach().requires_grad_() for x in layer.floats]
         layer = Layer(*floats, *fields[len(floats) :])
-        outputs = through(dispatch.loop_for(layer, impl), layer)
+        outputs = through(loop, layer)
         with torch.no_grad():
             dx, *others = host.gradients(outputs, [*floats, None, None], upstream)
     return _own(dx) if of_x else None, *map(_own, others)

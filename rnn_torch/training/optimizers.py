@@ -6,7 +6,6 @@ update and Adam's run as kernels. The tests hold each rule equal to torch's.
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +19,6 @@ from rnn_torch.training.start import Rules
 MAX_RATE = torch.finfo(torch.float32).max  # torch refuses a factor that float32 cannot hold
 ADAGRAD_EPSILON = 1e-10
 Tensors = dict[str, Tensor]
-Rate = float | Tensor  # a CUDA graph would keep a number as it was when recorded
 
 
 class Optimizer(abc.ABC):
@@ -36,25 +34,25 @@ class Optimizer(abc.ABC):
             name: decay if isinstance(decay, float | int) else torch.tensor(decay).to(self.device)
             for name, decay in rules.decays.items()
         }
-        self.state = {"t": torch.tensor(saved.get("t", [0])).to(self.device)}  # the steps taken
+        self.state = {"t": torch.tensor(saved.get("t", [0]))}  # the steps taken
         for name in rules.rates:
             for key in (f"{name}.{moment}" for moment in self.moments):
                 zeros = torch.zeros_like(self.weights[name])
                 self.state[key] = zeros.copy_(torch.tensor(saved[key])) if key in saved else zeros
 
-    def step(self, grads: Tensors, lr: Rate) -> None:
+    def step(self, grads: Tensors, lr: float) -> None:
         rules = self.rules
         if rules.clip:
             dense = _clipped([grads[name] for name in rules.clip], list(rules.clip.values()))
             grads = grads | dict(zip(rules.clip, dense, strict=True))
         for name, strength in rules.l2.items():
             grads[name] = grads[name] + strength * self.weights[name]
-        self.move(grads, lr)
+        self.move(grads, min(lr, MAX_RATE))
         for name, decay in self.decays.items():
             self.weights[name] /= 1 + lr * decay
 
     @abc.abstractmethod
-    def move(self, grads: Tensors, lr: Rate) -> None: ...
+    def move(self, grads: Tensors, lr: float) -> None: ...
 
 
 def _clipped(grads: list[Tensor], limits: list[float]) -> Sequence[Tensor]:
@@ -72,7 +70,7 @@ class SGD(Optimizer):
         for name in rules.clip:  # a small weight's rate gets its shape, for one fused update
             self.rates[name] = self.rates[name].expand_as(self.weights[name]).contiguous()
 
-    def move(self, grads: Tensors, lr: Rate) -> None:
+    def move(self, grads: Tensors, lr: float) -> None:
         """θ -= lr * dθ (13)"""
         if dense := [name for name, grad in grads.items() if not grad.is_sparse]:
             a, b, c = ([each[name] for name in dense] for each in (self.weights, grads, self.rates))
@@ -81,24 +79,15 @@ class SGD(Optimizer):
             weight, grad = self.weights[name], grads[name]
             touched, values = internals.rows_and_values(grad)
             if grad.is_cpu and grad.is_coalesced():
-                rate = float(lr) * self.rules.rates[name]
+                rate = lr * self.rules.rates[name]
                 rows.update(weight.numpy(), touched.numpy(), values.numpy(), rate, host.team())
             else:
-                weight.index_add_(0, touched, values * (lr * self.rates[name]), alpha=-1)
+                weight.index_add_(0, touched, values * self.rates[name], alpha=-lr)
 
 
 def _touched(grad: Tensor) -> tuple[Tensor | slice, Tensor]:
-    """The rows that have a gradient, and each one's whole gradient.
-
-    On a GPU a row may come several times, to be given the same new value each time: the host
-    would have to wait to learn how many different rows there are.
-    """
-    if not grad.is_sparse:
-        return slice(None), grad
-    if grad.is_cpu:
-        return internals.rows_and_values(grad.coalesce())
-    touched, values = internals.rows_and_values(grad)
-    return touched, values.new_zeros(grad.shape).index_add_(0, touched, values)[touched]
+    """The rows that have a gradient, each once, and theirs."""
+    return internals.rows_and_values(grad.coalesce()) if grad.is_sparse else (slice(None), grad)
 
 
 class Adam(Optimizer):
@@ -106,19 +95,18 @@ class Adam(Optimizer):
 
     moments = "m", "v"
 
-    def move(self, grads: Tensors, lr: Rate) -> None:
-        taken = self.state["t"].add_(1)[0]
-        t: Any = taken.double() if taken.is_cuda else int(taken)
-        by_kind = {is_sparse: corrections(t, is_sparse) for is_sparse in (False, True)}
+    def move(self, grads: Tensors, lr: float) -> None:
+        t = int(self.state["t"].add_(1))
         for name, grad in grads.items():
             weight, m, v = self.weights[name], self.state[f"{name}.m"], self.state[f"{name}.v"]
             touched, g = _touched(grad)
-            factor, epsilon = by_kind[grad.is_sparse]
+            factor, epsilon = corrections(t, sparse=grad.is_sparse)
             if weight.is_cpu:  # the lines below, in one kernel
                 moments = adam.Moments(m.numpy(), v.numpy(), BETA_1, BETA_2, epsilon)
                 ids = touched.numpy() if isinstance(touched, Tensor) else None
-                rates = factor * float(lr) * self.rules.rates[name]
-                adam.step(weight.numpy(), ids, g.numpy(), moments, rates)
+                adam.step(
+                    weight.numpy(), ids, g.numpy(), moments, factor * lr * self.rules.rates[name]
+                )
                 continue
             m[touched] += (1 - BETA_1) * (g - m[touched])  # (28)
             v[touched] += (1 - BETA_2) * (g * g - v[touched])  # (28)
@@ -129,7 +117,7 @@ class Adam(Optimizer):
 class Adagrad(Optimizer):
     moments = ("sum",)
 
-    def move(self, grads: Tensors, lr: Rate) -> None:
+    def move(self, grads: Tensors, lr: float) -> None:
         for name, grad in grads.items():
             touched, g = _touched(grad)
             squares = self.state[f"{name}.sum"]

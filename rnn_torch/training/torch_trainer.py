@@ -16,8 +16,7 @@ from rnn_torch.text.chunks import MAX_THREADS
 from rnn_torch.text.encoded import Encoded
 from rnn_torch.training.batches import Batch, Place
 from rnn_torch.training.devices import Device, pick_device
-from rnn_torch.training.graphs import Graphs
-from rnn_torch.training.optimizers import MAX_RATE, OPTIMIZERS
+from rnn_torch.training.optimizers import OPTIMIZERS
 from rnn_torch.training.problem import Tokenised
 from rnn_torch.training.processes import Processes
 from rnn_torch.training.trainer import EpochResult, Job, Trainer
@@ -56,17 +55,9 @@ class TorchTrainer(Trainer):
         if self.has_kernel and processes.size == 1:
             self.at_once = min(torch.get_num_threads(), job.trainers, MAX_THREADS)
         self.threads = torch.get_num_threads() // self.at_once  # for its kernels
-        is_replayed = self.device == "cuda" and processes.size == 1 and impl != "autograd"
-        self.graphs = Graphs(data.problem.task.per_word) if is_replayed else None
 
     def step(self, batch: Batch, lr: float) -> Tensor:
         """The loss stays on the device: reading it would make the host wait at every step."""
-        lr = min(lr, MAX_RATE)
-        if self.graphs is None:
-            return self.plain_step(batch, lr)
-        return self.graphs.run(self.plain_step, batch, lr)
-
-    def plain_step(self, batch: Batch, lr: float | Tensor) -> Tensor:
         tokens, lengths, labels, scale = map(torch.as_tensor, batch[:4])
         words = Words(tokens, lengths, scale)
         if self.batcher.task.several:

@@ -14,13 +14,10 @@ from manual import elman
 from rnn_torch import ElmanClassifier
 from rnn_torch.data.examples import Request
 from rnn_torch.data.reader import read
-from rnn_torch.modules.words import Words
 from rnn_torch.options import Reading
 from rnn_torch.teaching.measure import assert_close
 from rnn_torch.text import corpus
 from rnn_torch.text.features import WORDS
-from rnn_torch.training import batches as training
-from rnn_torch.training.graphs import Graphs
 from rnn_torch.training.optimizers import SGD
 from rnn_torch.training.start import Rules
 
@@ -95,7 +92,8 @@ def torch_epoch(net: nn.Module, loss_of: Callable[..., Tensor], batches: list[An
 def trainer_epoch(net: nn.Module, loss_of: Callable[..., Tensor], batches: list[Any]) -> Work:
     """The step of `rnn-torch train`, which has an SGD of its own."""
     named = dict(net.named_parameters())
-    optimizer = _our_sgd(named)
+    rates = {name: np.ones((), np.float32) for name in named}
+    optimizer = SGD(named, Rules("sgd", rates, clip={}, l2={}, decays={}), saved={})
 
     def work() -> float:
         for batch in batches:
@@ -105,36 +103,6 @@ def trainer_epoch(net: nn.Module, loss_of: Callable[..., Tensor], batches: list[
         return loss.item()
 
     return work
-
-
-def replayed_epoch(net: nn.Module, batches: list[Batch]) -> Work:
-    """The step of `rnn-torch train` on a GPU, which is a CUDA graph."""
-    named, graphs = dict(net.named_parameters()), Graphs(labels_by_word=False)
-    optimizer = _our_sgd(named)
-
-    def step(batch: training.Batch, lr: Tensor) -> Tensor:
-        words = Words(batch.tokens, batch.lengths, batch.scale)
-        loss = F.cross_entropy(net(words, batch.lengths), batch.labels)
-        grads = torch.autograd.grad(loss, list(named.values()))
-        optimizer.step(dict(zip(named, grads, strict=True)), lr)
-        return loss.detach()
-
-    ours = []
-    for tokens, lengths, labels in batches:
-        ones = torch.ones(*tokens.shape, 1, device=tokens.device)
-        ours.append(training.Batch(tokens[..., None], lengths, labels, ones, ones[:, 0], BATCH, 1))
-
-    def work() -> float:
-        losses = [graphs.run(step, batch, LR) for batch in ours]
-        return losses[-1].item()
-
-    work()  # with the race's own first call, every size has then been recorded
-    return work
-
-
-def _our_sgd(named: dict[str, Any]) -> SGD:
-    rates = {name: np.ones((), np.float32) for name in named}
-    return SGD(named, Rules("sgd", rates, clip={}, l2={}, decays={}), saved={})
 
 
 def _loss(net: nn.Module, tokens: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
@@ -162,15 +130,12 @@ def run(arguments: argparse.Namespace) -> None:
         with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             expected = {"logits": peer(*batches[0][:2]).cpu()}
         for name, width in ("one-hot", None), ("embedded", H):
-            net = ElmanClassifier(VOCABULARY, H, 2, width, sparse=True).to(device)
-            net.load_state_dict(peer.weights(one_hot=not width))
-            with torch.no_grad():
-                assert_close({"logits": net(*batches[0][:2]).cpu()}, expected, 1e-4)
-            runners[f"{name}, torch.optim"] = by_threads(torch_epoch(net, _loss, batches))
-            if device == "cuda":
-                runners[f"{name}, our trainer's step"] = [replayed_epoch(net, batches)]
-            else:
-                runners[f"{name}, our SGD"] = by_threads(trainer_epoch(net, _loss, batches))
+            for impl in ["auto"] if device == "cpu" else ["auto", "fused"]:
+                net = ElmanClassifier(VOCABULARY, H, 2, width, impl, sparse=True).to(device)
+                net.load_state_dict(peer.weights(one_hot=not width))
+                assert_close({"logits": net(*batches[0][:2]).detach().cpu()}, expected, 1e-4)
+                for update, epoch in ("our SGD", trainer_epoch), ("torch.optim", torch_epoch):
+                    runners[f"{name}, {impl}, {update}"] = by_threads(epoch(net, _loss, batches))
             if device == "cpu":
                 weights = {k: v.numpy() for k, v in peer.weights(one_hot=not width).items()}
                 assert_close({"logits": elman.forward(weights, *batches[0][:2])[0]}, expected, 1e-4)
