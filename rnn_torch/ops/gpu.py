@@ -31,8 +31,9 @@ def recalling(kept: Tensor, layer: Layer) -> Outputs:
 
 def _projected(layer: Layer) -> Layer:
     z = layer.from_x() if layer.b_hh is None else layer.from_x() + layer.b_hh
-    lengths = torch.full(z.shape[1:2], len(z), device=z.device)
-    if layer.lengths is not None:  # in a compiled graph, nothing has checked them
+    if layer.lengths is None:
+        lengths = torch.full(z.shape[1:2], len(z), device=z.device)
+    else:  # in a compiled graph, nothing has checked them
         lengths = layer.lengths.clamp(0, len(z))
     return layer._replace(x=z, W_xh=None, b_xh=None, b_hh=None, lengths=lengths)
 
