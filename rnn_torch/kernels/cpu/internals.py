@@ -4,12 +4,53 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
-from numba.core import compiler, serialize
+from llvmlite import binding
+from numba.core import codegen, compiler, serialize
 from numba.core.ccallback import CFunc
 from numba.core.registry import cpu_target
 
 # Kernels allocate nothing, so they need no reference counts, and compile in half the time.
 NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
+
+
+class _Whole(codegen.JITCodeLibrary):
+    """A kernel with all that it calls. Numba would optimise it three times, and once is enough."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Piece(_Whole):
+    """A function that only kernels call. It is optimised with them, and needs no machine code."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # what its callers link
+        for function in _defined(self._shared_module):
+            if function.linkage == binding.Linkage.external:
+                function.linkage = "linkonce_odr"  # it may arrive by way of several callers
+        for function in _defined(self._final_module):
+            function.linkage = "available_externally"  # for which LLVM emits nothing
+
+
+def _defined(module: Any) -> list[Any]:
+    return [function for function in module.functions if not function.is_declaration]
+
+
+def _compiling_into(kind: type[_Whole]) -> dict[str, Any]:
+    class Compiler(compiler.Compiler):
+        def compile_extra(self, function: Callable[..., object]) -> Any:
+            self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return {"pipeline_class": Compiler}
+
+
+AS_A_WHOLE, AS_A_PIECE = _compiling_into(_Whole), _compiling_into(_Piece)
 
 
 def target() -> tuple[str, str, str]:
@@ -24,7 +65,8 @@ def value_of(structure: Any) -> Any:
 
 def c_function(function: Callable[..., None], signature: Any, options: dict[str, Any]) -> Any:
     """As `numba.cfunc` gives it, but not yet compiled."""
-    return CFunc(function, (signature.args, signature.return_type), locals={}, options=options)
+    kinds = signature.args, signature.return_type
+    return CFunc(function, kinds, locals={}, options=options, **AS_A_WHOLE)
 
 
 class _Adapter:

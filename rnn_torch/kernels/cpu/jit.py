@@ -47,7 +47,7 @@ def intrinsic(typer: Function) -> Any:
 
 def inner(function: Function) -> Any:
     """A small function that kernels call. Each of them gets a copy."""
-    return numba.extending.register_jitable(**_OPTIONS)(function)
+    return numba.extending.register_jitable(**_OPTIONS, **internals.AS_A_PIECE)(function)
 
 
 class Routine:
@@ -104,7 +104,7 @@ def kernel(function: Function, routines: tuple[Any, ...] = ()) -> Function:
 
     def build(signatures: list[tuple[Any, ...]]) -> Any:
         options: dict[str, Any] = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
-        compiled = numba.njit(**options)(function)
+        compiled = numba.njit(**options, **internals.AS_A_WHOLE)(function)
         internals.use_cache(compiled, Cache(function))
         for signature in signatures:
             compiled.compile(signature)
