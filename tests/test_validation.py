@@ -222,6 +222,14 @@ def test_a_class_is_not_scored_by_a_model_that_never_saw_it(capsys):
     assert "Validation leaves out 'once', 'same'" in capsys.readouterr().err
 
 
+def test_the_interval_allows_for_the_texts_that_were_left_out():
+    lone = [(f"class {i}", f"lone{i} text{i}") for i in range(20)]
+    valid = rnn_torch.train([*samples.reviews(60), *lone], epochs=1).summary["valid"]
+    low, high = interval(valid["accuracy"], 60)
+    assert valid["n"] == 60
+    assert valid["accuracy_interval"] == pytest.approx([low * 60 / 80, high], abs=0.02)
+
+
 def test_an_entity_type_is_not_scored_by_a_model_that_never_saw_it():
     rows = [*samples.sentences(), (["B-ORG", "O"], ["Acme", "wins"])]
     valid = rnn_torch.train(rows, model="window", epochs=1).summary["valid"]

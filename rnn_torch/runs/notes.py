@@ -34,6 +34,8 @@ def of_validation(validation: Validation, problem: Problem) -> Iterator[str]:
     unscored = [label for number, label in enumerate(problem.task.labels) if number not in scored]
     if unscored and not problem.task.per_word:
         yield f"Validation leaves out {shown(unscored)}: there is no second text to learn from."
+        if validation.truth.scored < 1:
+            yield "The accuracy's interval allows for all such texts being wrong."
 
 
 def of_test(test: Examples, problem: Problem) -> Iterator[str]:

@@ -28,6 +28,7 @@ class Truth(NamedTuple):
     weights: Array | None = None  # of each text, with a mean of about 1
     soft: Array | None = None  # (N, C): a teacher's probabilities, to learn in place of the targets
     by_teacher: bool = False  # so a score is only agreement with it
+    scored: float = 1  # the share of the held-out rows that these are; see `splits.learnable`
 
     @property
     def owners(self) -> Array:
@@ -136,6 +137,7 @@ class Task(abc.ABC):
     def validation_scores(self, logits: Array, truth: Truth) -> Scores:
         """Of the rows that `judge` was given."""
         scores = self._unflattered_scores(logits, truth)
+        scores["accuracy_interval"][0] *= truth.scored  # the others might all be wrong
         if truth.by_teacher:
             scores["by_teacher"] = True
         return scores

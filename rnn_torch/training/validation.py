@@ -57,8 +57,11 @@ def _of_the_training_rows(problem: Problem, once: bool, most_folds: int) -> Vali
 
     work = max(len(truth.targets), problem.size.characters / SHORT_TEXT)
     split = splits.split(groups, classes, work, once, task.several, most_folds)
+    held_out = sum(map(len, split.parts))
     split = splits.learnable(split, groups, truth.owners, truth.targets)
     rows = np.concatenate([np.empty(0, int), *split.parts])
+    if not task.per_word:  # a sentence's other words would not be wrong for one rare tag
+        truth = truth._replace(scored=len(rows) / max(held_out, 1))
     copies = len(train) - len(np.unique(groups))
     examples = train.take(rows.tolist())
     return Validation(split, examples, truth.take(rows), groups[rows], copies, int(templated.sum()))
