@@ -220,7 +220,7 @@ def headline(scores: Scores) -> str:
         )
     error = ""
     if "mae" in scores:
-        error = f"; mean absolute error {scores['mae']:.2f}, "
+        error = f"; if the labels are ratings, mean absolute error {scores['mae']:.2f}, "
         error += f"a constant's {scores['constant_mae']:.2f}"
     return (
         f"{main_figure(scores)}, majority baseline {scores['majority']:.1%}, "
