@@ -58,6 +58,15 @@ print(json.dumps([rnn_torch.load(path).predict({TEXTS!a}) for path in sys.argv[1
     assert json.loads(done.stdout) == rounded(json.dumps(by_kernels))
 
 
+def test_a_quiet_run_says_nothing_of_compiling(tmp_path):
+    script = """
+import rnn_torch
+rnn_torch.train([("a", "good"), ("b", "bad")], backend="manual", quiet=True)
+"""
+    assert run(script, NUMBA_CACHE_DIR=tmp_path).stderr == ""
+    assert list(tmp_path.rglob("*.nbc"))
+
+
 def test_a_long_job_is_compiled(tmp_path):
     script = "import rnn_torch; print(len(rnn_torch.tokenize('so good ' * 100_000)))"
     done = run(script, NUMBA_CACHE_DIR=tmp_path)

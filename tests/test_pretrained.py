@@ -258,9 +258,7 @@ def test_a_download_is_cached_and_its_failures_get_one_message(folder, tmp_path)
         done = subprocess.run(
             command, cwd=tmp_path, env=environment | more, capture_output=True, text=True
         )
-        return done.returncode, [
-            line for line in done.stderr.splitlines() if "Compiling" not in line
-        ]
+        return done.returncode, done.stderr.splitlines()
 
     try:
         assert train("someone/tiny") == (0, [])

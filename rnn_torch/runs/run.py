@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from rnn_torch import files, terminal
 from rnn_torch.data.examples import Data
 from rnn_torch.errors import DivergedError, InputError
+from rnn_torch.kernels.cpu import cache
 from rnn_torch.loading import TrainedModel
 from rnn_torch.options import Options
 from rnn_torch.pages.report import training_page
@@ -44,6 +45,8 @@ class Run(Watcher):
         self.options, self.processes, self.is_first = options, processes, processes.rank == 0
         self.on_epoch = on_epoch if self.is_first else None
         self.talks = self.is_first and not options.quiet
+        if not self.talks:
+            cache.compile_silently()
         self.problem, self.teaching = self._inputs(data)
         self.validation = self.teaching and self.teaching.validation
         self.checkpoint: Checkpoint | None = None

@@ -36,6 +36,10 @@ _patience = _Patience()
 _announced = threading.Event()
 
 
+def compile_silently() -> None:
+    _announced.set()
+
+
 class WithoutCompiling:
     """A block in which a kernel raises `NotCompiledError` rather than be compiled."""
 
