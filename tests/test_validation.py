@@ -147,6 +147,20 @@ def test_a_little_more_data_changes_the_settings_only_a_little(classes):
         assert less.epochs - more.epochs in (0, 1)
 
 
+@pytest.mark.parametrize(
+    ("recipe", "characters", "epochs", "axes"),
+    [
+        (recipes.POOLED, 3_000_000, 4, 384),
+        (recipes.POOLED, 20_000_000, 2, 384),
+        (recipes.POOLED, 30_000_000, 1, 192),
+        (recipes.LAST, 30_000_000, 5, 192),
+    ],
+)
+def test_much_text_gets_less_work_over_vectors(recipe, characters, epochs, axes):
+    settings = recipes.settings_for(recipe, recipes.Size(25_000, characters, 2), Options())
+    assert (settings.epochs, settings.recipe.axes) == (epochs, axes)
+
+
 @pytest.mark.parametrize("several", [False, True])
 def test_calibration_finds_the_factors_and_offsets_that_made_the_labels(several):
     rng, prior = np.random.default_rng(0), np.array([-1.0, 0, 1])

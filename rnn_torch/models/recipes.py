@@ -263,9 +263,11 @@ def _for_rare_labels(settings: Settings, options: Options) -> Settings:
 
 
 def _for_much_text(settings: Settings, size: Size, options: Options) -> Settings:
-    """Fewer epochs and, if the fewest are still too many, half of the vectors' axes."""
+    """Fewer epochs and, once they are under the recipe's least, half of the vectors' axes."""
     recipe, affordable = settings.recipe, MOST_READING / max(size.characters, 1)
     if affordable < recipe.epochs.least:
         recipe = dataclasses.replace(recipe, axes=recipe.axes // 2)
-    epochs = options.epochs or min(settings.epochs, recipe.epochs.clip(affordable))
+    # A maximum is learned in one pass. Carrying a verdict to the end takes all of its epochs.
+    allowed = recipe.epochs._replace(least=1) if recipe.pool == "max" else recipe.epochs
+    epochs = options.epochs or min(settings.epochs, allowed.clip(affordable))
     return dataclasses.replace(settings, recipe=recipe, epochs=epochs)
