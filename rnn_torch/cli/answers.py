@@ -6,7 +6,7 @@ There is a class for each kind of model.
 import abc
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,9 +100,11 @@ class OfTexts(Answers):
         return {f"p({label})": _cells(column, known) for label, column in pairs}
 
 
-def _cells(numbers: Array, known: Array) -> list[object]:
+def _cells(numbers: Array, known: Array) -> Any:
     """Blank for a text with no known word, or a blank row would be counted as an answer."""
-    return np.where(known, numbers.round(DECIMALS).astype(object), None).tolist()  # type: ignore[call-overload]
+    import polars
+
+    return polars.Series(np.where(known, numbers.round(DECIMALS), np.nan), nan_to_null=True)
 
 
 def _line(labels: Sequence[str | None], shares: list[float], p: list[float], note: str) -> str:

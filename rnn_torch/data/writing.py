@@ -78,6 +78,9 @@ def _separated(
 def _text_series(column: Any, report: Report, apostrophe: bool) -> Any:
     import polars
 
+    is_floats = isinstance(column, polars.Series) and column.dtype == polars.Float64
+    if is_floats and column.is_finite().all():  # no formula, and many times faster
+        return column.cast(polars.String)
     texts = [
         value if type(value) is str and value is not ABSENT else as_text(value, report)
         for value in values.listed(column)
