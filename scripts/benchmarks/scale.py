@@ -36,7 +36,8 @@ def _short(rows: list[Row], count: int) -> Iterator[Row]:
 
 
 def _cap_memory() -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
+    """Not the address space, most of which the CUDA build of torch fills with its libraries."""
+    resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9, 4 * 10**9))
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
             ("IMDB", iter(rows), {}),
             ("ten times IMDB", _varied(rows, 10), {}),
             (
-                "a million rows of 20 words, address space capped at 4 GB",
+                "a million rows of 20 words, memory capped at 4 GB",
                 _short(rows, 10**6),
                 {"preexec_fn": _cap_memory},
             ),
