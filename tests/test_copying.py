@@ -308,3 +308,10 @@ def test_a_gzip_file_past_the_limit_is_refused_before_any_row_is_read(tmp_path, 
     (tmp_path / "in.gz").write_bytes(gzip.compress(b"so dull\n" * 100_000) * 10)
     with pytest.raises(InputError, match=r"over the limit .* unzipped"):
         next(reader.pieces(str(tmp_path / "in.gz"), request(labelled=False)))
+
+
+@pytest.mark.parametrize("number", [0.0, -0.0, 1e-4, 9e-5, 0.1 + 0.2, -2.5, 1e15, 1e16, math.nan])
+def test_a_column_of_floats_is_spelt_as_in_python(number, tmp_path):
+    table = examples.Table(["a", "b"], [["x", "y"], polars.Series([number, None])])
+    writing.write([table], str(tmp_path / "out.csv"))
+    assert (tmp_path / "out.csv").read_text() == f"a,b\nx,{number}\ny,\n"

@@ -75,11 +75,19 @@ def _separated(
             write_rows(file, table, table.columns)
 
 
+def _is_plain_decimals(column: Any) -> bool:
+    """Whether it is floats with no exponent, which polars spells as Python does."""
+    import polars
+
+    if not isinstance(column, polars.Series) or column.dtype != polars.Float64:
+        return False
+    return ((column == 0) | column.abs().is_between(1e-4, 1e15)).all()
+
+
 def _text_series(column: Any, report: Report, apostrophe: bool) -> Any:
     import polars
 
-    is_floats = isinstance(column, polars.Series) and column.dtype == polars.Float64
-    if is_floats and column.is_finite().all():  # no formula, and many times faster
+    if _is_plain_decimals(column):  # many times faster, and none can be a formula
         return column.cast(polars.String)
     texts = [
         value if type(value) is str and value is not ABSENT else as_text(value, report)
