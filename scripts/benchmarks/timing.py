@@ -110,14 +110,15 @@ sys.exit(status != 0)
 
 
 def process(*command: Any, repeats: int = 1, **how: Any) -> Finished:
-    """The quickest of some runs, in a folder of its own, with the JSON of its last line."""
+    """The quickest of some runs, in a folder of its own, with its last line if that is JSON."""
     runs, measured = [], [sys.executable, "-c", _MEASURE, *map(str, command)]
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
             output: bytes = subprocess.check_output(measured, cwd=folder, **how)
-        printed, cost = [b"null", *output.splitlines()][-2:]
+        printed, cost = [b"", *output.splitlines()][-2:]
         seconds, gigabytes = map(float, cost.split())
-        runs.append(Finished(seconds, gigabytes, json.loads(printed)))
+        as_json = json.loads(printed) if printed.startswith(b"{") else None
+        runs.append(Finished(seconds, gigabytes, as_json))
     return min(runs, key=lambda run: run.seconds)
 
 
