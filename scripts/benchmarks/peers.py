@@ -75,14 +75,18 @@ def fasttext(train: Table, texts: list[str]) -> tuple[list[str], float]:
 
 
 def encoder(train: Table, texts: list[str]) -> tuple[list[str], float]:
-    """The whole transformer, in bfloat16 on batches of like length, and logistic regression."""
+    """The whole transformer, on batches of like length, and logistic regression."""
     import numpy as np
     import torch
     from sklearn.linear_model import LogisticRegression
     from transformers import AutoModel, AutoTokenizer
 
+    from rnn_torch.ops import internals
+
     tokenizer = AutoTokenizer.from_pretrained(ENCODER)
-    model = AutoModel.from_pretrained(ENCODER, dtype=torch.bfloat16).eval()
+    # bfloat16 is the faster only on a CPU that has it, and ten times slower on others.
+    dtype = torch.bfloat16 if internals.cpu_has_bfloat16() else torch.float32
+    model = AutoModel.from_pretrained(ENCODER, dtype=dtype).eval()
 
     @torch.inference_mode()
     def embedded(texts: list[str]) -> np.ndarray:
