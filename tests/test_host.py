@@ -196,3 +196,34 @@ def test_a_crowded_machine_trains_the_same_weights_and_gives_torch_its_threads_b
         np.testing.assert_equal(weights(True), weights(False))
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(
+    ("command", "spins"),
+    [
+        ("compare missing.csv", False),
+        ("train missing.csv --backend manual", False),
+        ("train missing.csv --impl autograd", False),
+        ("train missing.csv --textbook", False),
+        ("train missing.csv", True),  # the kernels see for themselves when the machine is busy
+    ],
+)
+def test_commands_of_small_operations_stop_threads_spinning_in_time(command, spins, tmp_path):
+    """NumPy reads its setting on import, and torch, which imports NumPy, does too."""
+    script = """
+import os, sys
+from rnn_torch.cli.app import main
+
+def on_import(event, arguments):
+    if event == "import" and arguments[0].partition(".")[0] == "numpy":
+        print(os.getenv("OMP_WAIT_POLICY"), os.getenv("OPENBLAS_NUM_THREADS"), flush=True)
+        os._exit(0)
+
+del os.environ["OMP_WAIT_POLICY"], os.environ["OPENBLAS_NUM_THREADS"]
+sys.addaudithook(on_import)
+main()
+"""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, *command.split()], cwd=tmp_path, text=True
+    )
+    assert printed == ("None None\n" if spins else "PASSIVE 1\n")

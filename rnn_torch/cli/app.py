@@ -63,6 +63,8 @@ def train(
     **keywords: Any,
 ) -> None:
     """Train a model and save it."""
+    if keywords["textbook"] or keywords["impl"] == "autograd" or keywords["backend"] == "manual":
+        process.expect_small_operations()
     from rnn_torch import api
     from rnn_torch.cli import display
 
@@ -173,6 +175,7 @@ def check(
     model: Annotated[str | None, typer.Option(metavar="elman|gru|lstm")] = None,
 ) -> None:
     """Check your own backward pass or, with no file, that our implementations agree."""
+    process.expect_small_operations()
     from rnn_torch.cli import checking
 
     raise typer.Exit(0 if checking.run(file, template, model) else 1)
@@ -185,6 +188,7 @@ def compare(
     **keywords: Any,
 ) -> None:
     """Train the torch and NumPy twins side by side, and show that they agree."""
+    process.expect_small_operations()
     from rnn_torch.cli import comparing
 
     raise typer.Exit(0 if comparing.run(paths or [], Comparing(**keywords)) else 1)

@@ -23,6 +23,16 @@ def prepare() -> None:
         stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
 
 
+def expect_small_operations() -> None:
+    """For plain torch operations and the NumPy twins. It must come before either is imported.
+
+    Threads meet after each of those, and spin while they wait. On a busy machine they then wait for
+    one that has no core, and a run takes tens of times as long.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def leave() -> None:
     """Python would spend half a second searching those objects on its way out."""
     if "triton" not in sys.modules:  # which would report its own as leaked
